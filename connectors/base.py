@@ -1,0 +1,98 @@
+"""What every connector offers, and the ways in which a call can end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from policy.terms import Finding
+
+
+class ConnectorError(Exception):
+    """The message is for people, and never holds a secret."""
+
+    def __init__(self, message: str, *, retry_after: timedelta | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unavailable(ConnectorError):
+    """A read got no usable answer."""
+
+
+class Declined(ConnectorError):
+    """The system of record refused this attempt at a write. It says nothing of earlier attempts."""
+
+
+class NotSent(ConnectorError):
+    """A write provably never left this machine."""
+
+
+class OutcomeUnknown(ConnectorError):
+    """A write may or may not have happened."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """What ties a write to its request."""
+
+    request_id: str
+    idempotency_key: str
+    traceparent: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadBack:
+    finding: Finding
+    value: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """A movement of money in a provider's own list, for reconciliation."""
+
+    id: str
+    operation: str
+    request_id: str | None  # None for one that staff made by hand
+    amount_minor: int
+    currency: str
+    finding: Finding
+    created_at: datetime
+
+
+class Connector(ABC):
+    """One system of record. Instances are shared between threads."""
+
+    name: str
+    timeout: timedelta  # the longest that one read or write takes, in all
+    idempotent: bool
+    key_ttl: timedelta
+
+    @abstractmethod
+    def validate(self, operation: str, *, write: bool) -> None:
+        """Raise `Refusal` unless this is an operation that it has. Makes no call."""
+
+    @abstractmethod
+    def read(self, operation: str, values: dict[str, Any], traceparent: str | None = None) -> Any:
+        """Return JSON data, or None for "not found". Raises `Unavailable`."""
+
+    @abstractmethod
+    def write(self, operation: str, values: dict[str, Any], reference: Reference) -> Any:
+        """Send once, and return the reply. Raises `Declined`, `NotSent` or `OutcomeUnknown`."""
+
+    @abstractmethod
+    def check(self) -> str:
+        """Try the connection and its credentials, changing nothing. Raises `Unavailable`."""
+
+    def reads_back(self, operation: str) -> bool:
+        """Whether it can find this write by its reference, with no `verify` in the policy."""
+        return False
+
+    def read_back(self, operation: str, values: dict[str, Any], reference: Reference) -> ReadBack:
+        """Look for the write, and compare it with `values`. Raises `Unavailable`."""
+        raise Unavailable(f"{self.name} cannot read {operation} back.")
+
+    def effects(self, since: datetime) -> Iterator[Effect] | None:
+        """The provider's own list from that time on, or None where it keeps none. Raises `Unavailable`."""
+        return None

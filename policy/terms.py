@@ -1,0 +1,188 @@
+"""What goes into a policy decision, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from enum import StrEnum
+from typing import Any
+
+
+class Kind(StrEnum):
+    ALLOW = "ALLOW"
+    REQUIRE_APPROVAL = "REQUIRE_APPROVAL"
+    DENY = "DENY"
+    NEEDS_INFO = "NEEDS_INFO"
+
+
+class Code(StrEnum):
+    """The gate's own verdict codes. A policy adds its own."""
+
+    TOOL_NOT_ALLOWED = "TOOL_NOT_ALLOWED"
+    SCHEMA_INVALID = "SCHEMA_INVALID"
+    POLICY_DENIED = "POLICY_DENIED"
+    POLICY_ERROR = "POLICY_ERROR"
+    FACTS_UNAVAILABLE = "FACTS_UNAVAILABLE"
+    FACTS_UNSTABLE = "FACTS_UNSTABLE"
+    ALREADY_REQUESTED = "ALREADY_REQUESTED"
+    ALREADY_DONE = "ALREADY_DONE"
+    COOLDOWN = "COOLDOWN"
+    TOO_MANY_PENDING = "TOO_MANY_PENDING"
+    STOPPED = "STOPPED"
+
+
+class Finding(StrEnum):
+    """What a read-back shows of an action."""
+
+    SUCCEEDED = "succeeded"
+    PENDING = "pending"
+    FAILED = "failed"
+    ABSENT = "absent"
+    DIFFERENT = "different"
+
+
+class ExpressionError(Exception):
+    """An expression failed, or gave the wrong type. The message is for people, not for agents."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tightening:
+    """A team's extra limits on one tool for its own agents. They can only make a verdict stricter."""
+
+    team: str
+    tool: str
+    approver: str | None = None  # a seat for this role is added wherever a person is asked
+    ask_over: Mapping[str, int] | None = None  # currency → minor units; above it, or unlisted, `approver` is asked
+    daily_amount: Mapping[str, int] | None = None  # for each agent
+    daily_count: int | None = None  # for each agent
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Who asks, and for whom. None of it comes from the model."""
+
+    agent: str
+    roles: tuple[str, ...]
+    subject: str
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    signals: Mapping[str, float] = field(default_factory=dict)
+    tightenings: tuple[Tightening, ...] = ()
+    undoing: bool = False  # a reviewer's undo, which the agent's allow-list does not cover
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    tool: str
+    arguments: dict[str, Any]
+    request_id: str = ""
+    idempotency_key: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A connector call with its values worked out."""
+
+    connector: str
+    operation: str
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    minor: int
+    currency: str
+
+
+@dataclass(frozen=True, slots=True)
+class CapUse:
+    """What an action takes from one cap on one day."""
+
+    cap: str
+    counter: str  # names the policy, cap, scope and currency, and stays the same across versions
+    day: date
+    units: int
+    limit: int
+    currency: str | None  # None for a daily count
+
+
+@dataclass(slots=True)
+class Facts:
+    """What has been fetched so far. A value of None is "not found"."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    caps_used: dict[str, int] = field(default_factory=dict)  # by CapUse.cap, without this action
+    approved_writes: int | None = None  # of this tool as it is now defined, for probation
+
+
+@dataclass(frozen=True, slots=True)
+class NeedFact:
+    name: str
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class NeedCap:
+    use: CapUse
+
+
+@dataclass(frozen=True, slots=True)
+class NeedProbation:
+    """Asks for `Facts.approved_writes`, which need not be counted past `enough`."""
+
+    enough: int
+
+
+Need = NeedFact | NeedCap | NeedProbation
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    name: str
+    passed: bool
+    code: str | None = None
+    reason: str | None = None
+    blocking: bool = True  # False for a flag
+    suspicious: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """Who must approve, why, and by when."""
+
+    approvers: dict[str, int]
+    reason: str  # for people only
+    ttl: timedelta
+    remind_after: timedelta
+    escalate_after: timedelta
+    escalate_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Kind
+    code: str | None = None
+    reason: str | None = None  # what the agent may read
+    error: str | None = None  # what went wrong, for people only
+    checks: tuple[CheckResult, ...] = ()  # those that were tried, in order
+    rule: int | None = None  # the rule that matched, counted from 1
+    cite: str | None = None
+    ask: Ask | None = None
+    tell: str | None = None
+    sample: float = 0.0
+    caps: tuple[CapUse, ...] = ()  # to reserve; on a denial by a cap, the one that is full
+    amount: Amount | None = None
+    target: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """An action as its reviewer reads it and as it will run."""
+
+    summary: str
+    public_summary: str  # with `redact` arguments masked, for lists and notifications
+    if_approved: str
+    if_rejected: str
+    findings: dict[str, str]  # fact → its finding
+    bound: dict[str, Any]  # fact → what must still be the same; a `bind: false` fact is left out
+    diff: dict[str, Any] | None  # {"before": ..., "after": ...}
+    run: Call | None
+    verify: Call | None
