@@ -1,0 +1,93 @@
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Lower, Now
+
+from audit.events import Actor
+
+ADMIN = "admin"
+AUDITOR = "auditor"
+
+
+class People(BaseUserManager["Person"]):
+    def get_by_natural_key(self, username: str | None) -> "Person":
+        return self.get(username__iexact=username)
+
+
+class Person(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True)
+    email = models.EmailField()
+    full_name = models.CharField(max_length=150, blank=True)
+    roles = ArrayField(models.TextField(), default=list, blank=True)
+    aliases = ArrayField(models.TextField(), default=list, blank=True)  # such as their own customer id
+    timezone = models.TextField(blank=True)  # empty: the browser's
+    is_active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    USERNAME_FIELD = "username"
+    EMAIL_FIELD = "email"
+    REQUIRED_FIELDS = ["email"]
+
+    objects: ClassVar[People] = People()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(Lower("username"), name="one_person_per_name"),
+            models.UniqueConstraint(Lower("email"), name="one_person_per_email"),
+        ]
+
+    def __str__(self) -> str:
+        return self.full_name or self.username
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(f"person:{self.username}")
+
+    @property
+    def is_admin(self) -> bool:
+        return ADMIN in self.roles
+
+    @property
+    def is_auditor(self) -> bool:
+        return AUDITOR in self.roles
+
+
+class Agent(models.Model):
+    name = models.CharField(max_length=150, unique=True)
+    roles = ArrayField(models.TextField(), default=list)
+    team = models.TextField(blank=True)  # the role whose holders may tighten the policy for this agent
+    is_active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(f"agent:{self.name}")
+
+
+class Key(models.Model):
+    """An agent's bearer key. A session key has a parent, ends with it, and is pinned to one subject."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="keys")
+    digest = models.TextField(unique=True)
+    hint = models.TextField()  # its first characters, to tell keys apart
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="sessions")
+    subject = models.TextField(null=True)
+    task_id = models.TextField(null=True)
+    requested_by = models.TextField(null=True)
+    attributes = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="a_session_key_is_pinned_and_ends",
+                condition=models.Q(parent=None) | models.Q(subject__isnull=False, expires_at__isnull=False),
+            )
+        ]

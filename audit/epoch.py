@@ -1,0 +1,56 @@
+"""Who may do what changes rarely, so each process keeps it in memory.
+
+Triggers give the epoch a new value, under the chain's lock, whenever people, agents, keys, delegations, policies or
+stops change. A decision names the epoch that it was made in, and the database refuses it once that has passed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django.db import connection
+
+from common import sql
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+COLUMNS = "(SELECT value FROM audit_epoch), gate_now()"  # for a query that reads the epoch along with its own row
+MOST_REMEMBERED = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class Epoch:
+    value: int
+    now: datetime  # the database's clock when the value was read
+
+
+def current_epoch() -> Epoch:
+    return Epoch(*sql.rows(f"SELECT {COLUMNS}")[0])
+
+
+@lru_cache(maxsize=2)
+def _memory(value: int) -> dict[object, Any]:
+    return {}
+
+
+def per_epoch(load: Callable[Concatenate[Epoch, P], T]) -> Callable[Concatenate[Epoch, P], T]:
+    """Remember what `load` returns, unless None, until the epoch changes. Threads share it: do not alter it."""
+
+    @wraps(load)
+    def remembered(epoch: Epoch, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        memory, key = _memory(epoch.value), (load, args, *kwargs.items())
+        found: T | None = memory.get(key)
+        if found is not None:
+            return found
+        found = load(epoch, *args, **kwargs)
+        # What a transaction sees may yet be rolled back.
+        if found is not None and not connection.in_atomic_block:
+            if len(memory) >= MOST_REMEMBERED:
+                memory.clear()
+            memory[key] = found
+        return found
+
+    return remembered

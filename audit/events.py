@@ -1,0 +1,76 @@
+"""The closed list of what the log can say, and of who can have done it."""
+
+from enum import StrEnum, auto
+from typing import NewType
+
+
+class Event(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+    # A request enters the state of the same name.
+    BLOCKED = auto()
+    WAITING_FOR_APPROVAL = auto()
+    APPROVED = auto()
+    REJECTED = auto()
+    EXECUTING = auto()
+    RECONCILING = auto()
+    VERIFIED = auto()
+    EXECUTED = auto()
+    FAILED = auto()
+    EXPIRED = auto()
+    SUPERSEDED = auto()
+    CANCELLED = auto()
+
+    # Something else happens to a request.
+    PROPOSED = auto()
+    POLICY_CHECKED = auto()
+    BYPASS_ATTEMPT = auto()
+    VOTE_CAST = auto()
+    QUESTION_ASKED = auto()
+    QUESTION_ANSWERED = auto()
+    REMINDED = auto()
+    ESCALATED = auto()
+    OUTCOME_SETTLED = auto()
+    REVIEWED_AFTERWARDS = auto()
+    PAYLOAD_ERASED = auto()
+
+    PERSON_ADDED = auto()
+    PERSON_CHANGED = auto()
+    PERSON_DISABLED = auto()
+    PERSON_ENABLED = auto()
+    PERSON_INVITED = auto()
+    SIGNED_IN = auto()
+    SIGNED_OUT = auto()
+    SIGN_IN_FAILED = auto()
+    CREDENTIAL_CHANGED = auto()
+    AGENT_ADDED = auto()
+    AGENT_CHANGED = auto()
+    AGENT_DISABLED = auto()
+    AGENT_ENABLED = auto()
+    KEY_ISSUED = auto()
+    KEY_REVOKED = auto()
+    DELEGATION_ADDED = auto()
+    DELEGATION_REVOKED = auto()
+    POLICY_UPLOADED = auto()
+    POLICY_WITHDRAWN = auto()
+    POLICY_ACTIVATED = auto()
+    POLICY_TIGHTENED = auto()
+    TIGHTENING_REMOVED = auto()
+    STOPPED = auto()
+    RESUMED = auto()
+    INCIDENT_OPENED = auto()
+    INCIDENT_CHANGED = auto()
+    INCIDENT_RESOLVED = auto()
+    LEDGER_IMPORTED = auto()
+    LEDGER_REFUNDED_BY_HAND = auto()
+    RESTORE_ACKNOWLEDGED = auto()
+    RECORDS_EXPORTED = auto()
+
+
+# "gate", "operator", "person:NAME" or "agent:NAME". Names never change, so they serve as ids.
+Actor = NewType("Actor", str)
+
+GATE = Actor("gate")
+OPERATOR = Actor("operator")  # whoever can run commands on the server
