@@ -1,0 +1,98 @@
+"""Migrations run as the tables' owner, which then grants the application's role what it needs and no more."""
+
+import io
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from django.apps import apps
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DEFAULT_DB_ALIAS, connections
+from psycopg.sql import SQL, Identifier
+
+from common.errors import Refusal
+from secondkey import environment
+from secondkey.database.base import DatabaseWrapper
+
+# The log and the epoch are written only through the owner's SECURITY DEFINER functions.
+READ_ONLY_TABLES = ["audit_entry", "audit_epoch", "django_migrations"]
+MIGRATION_LOCK = 0x5EC0_0001
+
+
+def connect() -> psycopg.Connection[Any]:
+    """A connection outside the pool, as the application. Unlike the pool, it fails at once and says why."""
+    return psycopg.connect(**connections[DEFAULT_DB_ALIAS].get_connection_params(), autocommit=True)
+
+
+def is_current(application: psycopg.Connection[Any]) -> bool:
+    readable = application.execute(
+        "SELECT tablename, has_table_privilege(format('%I.%I', schemaname, tablename), 'SELECT')"
+        " FROM pg_tables WHERE schemaname = current_schema()"
+    ).fetchall()
+    ours = {model._meta.db_table for model in apps.get_models()} | {"django_migrations"}
+    if ("django_migrations", True) not in readable or any(name in ours and not may for name, may in readable):
+        return False
+    return _shipped_migrations() <= set(application.execute("SELECT app, name FROM django_migrations"))
+
+
+def _shipped_migrations() -> set[tuple[str, str]]:
+    """Found by file name, because importing them all would slow every command."""
+    return {
+        (app.label, module.name)
+        for app in apps.get_app_configs()
+        for module in pkgutil.iter_modules([str(Path(app.path, "migrations"))])
+        if module.name[0].isdigit()
+    }
+
+
+def migrate(*, always: bool = False) -> bool:
+    """Bring the tables up to date. False if they already were."""
+    with connect() as application:
+        current = is_current(application)
+        if current and not always:
+            return False
+        role = application.info.user
+    if not settings.DATABASE_OWNER_URL:
+        raise Refusal(
+            "Migrating the database needs the role that owns its tables. "
+            "Set DATABASE_OWNER_URL and run `secondkey migrate`."
+        )
+    from django.core.management.commands.migrate import Command
+
+    with _as_owner() as owner:
+        owner.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        call_command(Command(), interactive=False, skip_checks=True, verbosity=0, stdout=io.StringIO())
+        if role != owner.info.user:
+            _grant(owner, role)
+    return not current
+
+
+@contextmanager
+def _as_owner() -> Iterator[psycopg.Connection[Any]]:
+    """Stands in for the default connection, so that a migration's own queries run as the owner too."""
+    application = connections[DEFAULT_DB_ALIAS]
+    owner_settings = environment.database("DATABASE_OWNER_URL", settings.DATABASE_OWNER_URL)
+    connections[DEFAULT_DB_ALIAS] = owner = DatabaseWrapper(application.settings_dict | owner_settings)
+    try:
+        owner.ensure_connection()
+        yield owner.connection
+    finally:
+        owner.close()
+        connections[DEFAULT_DB_ALIAS] = application
+
+
+def _grant(owner: psycopg.Connection[Any], role: str) -> None:
+    with owner.transaction():
+        owned = owner.execute(
+            "SELECT relname, relkind FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'S')"
+            " AND relnamespace = current_schema()::regnamespace AND pg_has_role(relowner, 'USAGE')"
+        ).fetchall()
+        for name, kind in owned:
+            writable = "USAGE, SELECT" if kind == "S" else "SELECT, INSERT, UPDATE, DELETE"
+            privileges = SQL("SELECT" if name in READ_ONLY_TABLES else writable)
+            owner.execute(SQL("REVOKE ALL ON {} FROM {}").format(Identifier(name), Identifier(role)))
+            owner.execute(SQL("GRANT {} ON {} TO {}").format(privileges, Identifier(name), Identifier(role)))

@@ -1,0 +1,15 @@
+from argparse import Namespace
+
+from secondkey import runtime
+from secondkey.command import SecondkeyCommand
+from secondkey.database import schema
+
+
+class Command(SecondkeyCommand):
+    help = "Bring the database's tables up to date, as their owner."
+    needs_database = False
+
+    def run(self, options: Namespace) -> None:
+        with runtime.services(migrated=False):
+            changed = schema.migrate(always=True)
+        self.say("Migrated the database." if changed else "The database is up to date.")

@@ -1,0 +1,37 @@
+"""Points Django at a private PostgreSQL and Redis, which start when the first test asks for them."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import django
+
+from secondkey.embedded.layout import Layout
+
+SCRATCH = Path(tempfile.mkdtemp(prefix="sk-tests-")).resolve()
+SERVERS = Layout(SCRATCH)
+
+KEPT = {"SECONDKEY_CACHE", "SECONDKEY_CHROMIUM"}
+for name in [name for name in os.environ if name.startswith(("SECONDKEY_", "EMAIL_")) and name not in KEPT]:
+    del os.environ[name]
+os.environ |= {
+    "DJANGO_SETTINGS_MODULE": "secondkey.settings",
+    "SECONDKEY_HOME": str(SCRATCH),
+    "SECONDKEY_SECRET_KEY": os.urandom(32).hex(),
+    "SECONDKEY_DATABASE_CONNECTIONS": "64",
+    "DATABASE_URL": SERVERS.database_url(),
+    "DATABASE_OWNER_URL": SERVERS.owner_url(),
+    "REDIS_URL": SERVERS.redis_url(),
+}
+django.setup()
+
+pytest_plugins = ["tests.support.database", "tests.support.commands", "tests.cast"]
+
+
+def pytest_configure(config):
+    config.embedded_servers = SERVERS
+
+
+def pytest_unconfigure():
+    shutil.rmtree(SCRATCH, ignore_errors=True)
