@@ -1,13 +1,21 @@
 """Celery carries wake-ups only: a lost message delays work until the next sweep, and loses none."""
 
+from functools import cache
 from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
 from django.db import connection
 from kombu import Queue
+from redis import Redis
 
 EXECUTION, BACKGROUND = "execution", "background"
+KEY_PREFIX = "secondkey:"
+
+
+@cache
+def redis_client() -> Redis:
+    return Redis.from_url(settings.REDIS_URL, socket_connect_timeout=1, socket_timeout=2)
 
 
 def _broker_url() -> str:
@@ -30,7 +38,7 @@ def _configuration() -> dict[str, Any]:
         "broker_connection_retry_on_startup": True,
         "broker_channel_error_retry": True,
         "broker_transport_options": {
-            "global_keyprefix": "secondkey:",
+            "global_keyprefix": KEY_PREFIX,
             "socket_connect_timeout": 1,
             "socket_timeout": 2,
             "socket_keepalive": True,

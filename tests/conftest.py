@@ -26,7 +26,7 @@ os.environ |= {
 }
 django.setup()
 
-pytest_plugins = ["tests.support.database", "tests.support.commands", "tests.cast"]
+pytest_plugins = [*(f"tests.support.{name}" for name in ("database", "commands", "live", "browser")), "tests.cast"]
 
 
 def pytest_configure(config):
@@ -35,3 +35,8 @@ def pytest_configure(config):
 
 def pytest_unconfigure():
     shutil.rmtree(SCRATCH, ignore_errors=True)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite uses every core. Chosen tests run in this process, which starts sooner."""
+    return None if config.args_source == config.ArgsSource.TESTPATHS else 0

@@ -1,4 +1,4 @@
-"""The small process that runs one embedded server: it restarts it after a crash, and stops it when its last user leaves.
+"""A small process that runs one embedded server, restarts it after a crash, and stops it when its last user leaves.
 
 Users hold a shared lock on one file, so the keeper's exclusive lock is granted when none is left, even after SIGKILL.
 """

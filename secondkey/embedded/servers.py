@@ -99,6 +99,7 @@ def running(layout: Layout) -> Iterator[list[Server]]:
     with ExitStack() as stack:
         if names:
             _make_private(layout.folder)
+            stack.callback(_unlink_sockets, layout)
         servers = []
         for name in names:
             servers.append(server := Server(layout, name))
@@ -123,3 +124,12 @@ def _link_sockets(layout: Layout) -> None:
         _make_private(layout.sockets.parent)
         with suppress(FileExistsError):
             layout.sockets.symlink_to(layout.folder)
+
+
+def _unlink_sockets(layout: Layout) -> None:
+    """Only while holding every users' lock, so that nobody is using the link or about to."""
+    if layout.sockets != layout.folder:
+        with ExitStack() as stack, suppress(BlockingIOError):
+            for users in layout.folder.glob("*-users.lock"):
+                stack.enter_context(locked(users, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            layout.sockets.unlink(missing_ok=True)

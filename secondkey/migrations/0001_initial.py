@@ -9,4 +9,8 @@ def create_cache_table(apps: object, schema_editor: object) -> None:
 class Migration(migrations.Migration):
     initial = True
 
-    operations = [migrations.RunPython(create_cache_table)]
+    operations = [
+        migrations.RunPython(create_cache_table),
+        # Unlogged: it is written every second, and after a crash every job should run at once anyway.
+        migrations.RunSQL("CREATE UNLOGGED TABLE secondkey_job_run (job text PRIMARY KEY, at timestamptz NOT NULL)"),
+    ]

@@ -1,0 +1,62 @@
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+from django.urls import get_resolver
+
+from accounts.models import Person
+from secondkey import environment, periodic, runtime
+from secondkey.celery import app
+from secondkey.processes import scheduler, web, worker
+from secondkey.processes.supervisor import Supervisor
+
+FIRST_ADMIN = """Nobody can sign in yet. Add the first admin, giving the password on standard input:
+  secondkey user add NAME --email EMAIL --role admin --password-stdin"""
+
+
+def serve(
+    host: str,
+    port: int,
+    *,
+    processes: int | None = None,
+    web_only: bool = False,
+    home: Path | None = None,
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
+    """Runs until SIGTERM or Ctrl-C.
+
+    With `home`, it serves that home from its embedded servers, whatever the environment names.
+    `on_ready` is given the address once the gate is healthy. It has a process of its own, for as long as it likes.
+    """
+    address = web.free_address(host, port)
+    if home:
+        runtime.use_home(home)
+    settings.SECONDKEY_URL = settings.CONFIGURED_URL or address.url
+    settings.ALLOWED_HOSTS += [environment.host_of(address.url), host]
+    with runtime.services() as embedded:
+        load()
+        nobody_yet = not Person.objects.exists()
+        supervisor = Supervisor(embedded)
+        try:
+            for _ in range(processes or web.default_processes()):
+                supervisor.start("web", partial(web.run, address))
+            if not web_only:
+                supervisor.start("worker", worker.run)
+                supervisor.start("scheduler", scheduler.run)
+            if not supervisor.wait_until(address.is_healthy):
+                return
+            if on_ready:
+                supervisor.accompany("demo", partial(on_ready, address.url))
+            else:
+                print(f"Secondkey is ready at {address.url}", *[FIRST_ADMIN] * nobody_yet, sep="\n", flush=True)
+            supervisor.watch()
+        finally:
+            supervisor.stop()
+
+
+def load() -> None:
+    """Everything that the processes need, so that they share its memory and a mistake in it stops the start."""
+    _ = get_resolver().url_patterns, str(settings.SECRET_KEY)
+    app.loader.import_default_modules()
+    periodic.jobs()

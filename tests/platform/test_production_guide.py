@@ -1,0 +1,199 @@
+"""Follows docs/production.md, changing only its host names, ports and paths."""
+
+import os
+import re
+import shlex
+import signal
+import ssl
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Sink
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from secondkey import ROOT
+from secondkey.embedded import postgres
+from secondkey.embedded import programs as embedded
+from tests.support import programs
+from tests.support.live import LiveGate
+from tests.support.users import PASSWORD, LivePerson
+from tests.support.waiting import free_port, until
+
+POLICY = """
+policy: goodwill
+version: 1
+agents: {helper: ["*"]}
+tools:
+  credit:
+    effect: reversible
+    arguments: {type: object, properties: {amount_minor: {type: integer}}, required: [amount_minor]}
+    rules: [{then: ask, approvers: {manager: 1}}]
+    run: {call: ledger credit, with: {customer_id: subject, amount_minor: args.amount_minor, currency: "'USD'"}}
+"""
+
+
+@contextmanager
+def background(*command, stop=signal.SIGTERM, **options):
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(stop)
+
+
+@contextmanager
+def postgres_with_passwords(folder, port):
+    """Yields a function that runs SQL as the superuser."""
+    binaries, data = embedded.servers(), folder / "data"
+    postgres.create(binaries, data)
+    (data / "pg_hba.conf").write_text("host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256")
+
+    def psql(script, check=True):
+        command = [binaries / "psql", "-qv", "ON_ERROR_STOP=1", f"postgresql://postgres@127.0.0.1:{port}/postgres"]
+        return subprocess.run(command, input=script, text=True, check=check).returncode == 0
+
+    with (
+        postgres.access(data) as (path, options),
+        background(binaries / "postgres", "-D", path, "-h", "127.0.0.1", "-p", port, stop=signal.SIGINT, **options),
+    ):
+        until(lambda: psql("", check=False))
+        psql("DROP DATABASE secondkey; DROP ROLE secondkey, secondkey_owner;")
+        yield psql
+
+
+def certificate_for_localhost(folder):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False)
+    pem = serialization.Encoding.PEM
+    (folder / "gate.crt").write_bytes(signed.sign(key, hashes.SHA256()).public_bytes(pem))
+    (folder / "gate.key").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return ssl.create_default_context(cafile=folder / "gate.crt")
+
+
+def nginx_with(block, folder):
+    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (configuration := folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {temporary} {block} }}"
+    )
+    return background(programs.nginx(), "-e", "stderr", "-c", configuration)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("production")
+    database, redis, mail, tls, *web = (free_port() for _ in range(6))
+    ours = {
+        "https://gate.example.com": f"https://localhost:{tls}",
+        "listen 443": f"listen 127.0.0.1:{tls}",
+        "db.internal:5432": f"127.0.0.1:{database}",
+        "redis.internal:6379": f"127.0.0.1:{redis}",
+        "mail.internal:25": f"127.0.0.1:{mail}",
+        "8001": str(web[0]),
+        "8002": str(web[1]),
+        "/var/lib/secondkey": str(folder / "home"),
+        "/etc/ssl": str(folder),
+    }
+    guide = re.sub(
+        "|".join(map(re.escape, ours)), lambda found: ours[found[0]], (ROOT / "docs/production.md").read_text()
+    )
+    [roles], [variables], [_, prepare, processes, check], [proxy] = (
+        re.findall(rf"```{language}\n(.*?)```", guide, re.DOTALL) for language in ("sql", "ini", "sh", "nginx")
+    )
+    gate = LiveGate(folder / "home", folder, **dict(line.split("=", 1) for line in variables.splitlines()))
+    gate.url = gate.env["SECONDKEY_URL"]
+    gate.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    (folder / "password.txt").write_text(PASSWORD + "\n")
+    trust = certificate_for_localhost(folder)
+
+    def healthy(url):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/healthz", verify=trust).is_success
+
+    with ExitStack() as stack:
+        stack.enter_context(nginx_with(proxy, folder))
+        stack.enter_context(postgres_with_passwords(folder, database))(roles)
+        redis_options = ["--bind", "127.0.0.1", "--port", redis, "--requirepass", "redis-password", "--save", ""]
+        stack.enter_context(background(embedded.servers() / "redis-server", *redis_options, cwd=folder))
+        (smtp := Controller(Sink(), hostname="127.0.0.1", port=mail)).start()
+        stack.callback(smtp.stop)
+        stack.callback(gate.close)
+
+        unmigrated = gate.cli("worker", check=False)
+        subprocess.run(["sh", "-ec", prepare], env=gate.env, cwd=folder, check=True)
+        running = [(words[1], gate.spawn(*words[1:])) for words in map(shlex.split, processes.splitlines())]
+        until(lambda: all(healthy(f"http://127.0.0.1:{port}") for port in web) and healthy(gate.url), 120)
+        owner_url = re.search(r"DATABASE_OWNER_URL=(\S+)", prepare)[1]
+        yield SimpleNamespace(
+            gate=gate, trust=trust, running=running, check=shlex.split(check)[1:], owner_url=owner_url, early=unmigrated
+        )
+
+
+def test_a_process_will_not_start_before_the_migration(site):
+    assert site.early.returncode == 1 and "secondkey migrate" in site.early.stderr
+
+
+def test_the_first_admin_signs_in_over_tls_with_secure_cookies(site):
+    ada = LivePerson(site.gate.url, "ada", verify=site.trust)
+    assert {cookie.secure for cookie in ada.http.cookies.jar} == {True}
+    assert "max-age" in ada.http.get("/", follow_redirects=True).raise_for_status().headers["Strict-Transport-Security"]
+
+
+def test_the_deployment_check_passes(site):
+    assert "FAILED" not in site.gate.cli(*site.check).stdout
+
+
+def test_a_request_is_approved_and_run_through_the_proxy_with_one_of_each_process_stopped(site):
+    gate = site.gate
+    gate.apply(POLICY)
+    agent, manager = gate.agent("helper", verify=site.trust), gate.person("mia", "manager", verify=site.trust)
+    request = agent.propose("credit", {"amount_minor": 500}, "customer-1")
+    assert request["url"].startswith(gate.url)
+    for process in dict(site.running).values():
+        process.terminate()
+    assert [process.wait(30) for process in dict(site.running).values()] == [0, 0, 0]
+    manager.approve(request)
+    assert agent.settled(request)["state"] == "VERIFIED"
+    gate.cli("audit", "verify")
+
+
+def test_the_check_names_a_missing_secret_an_unreachable_service_the_owner_role_and_a_stalled_worker(site, monkeypatch):
+    gate = site.gate
+    (gate.home / "connectors.yaml").write_text(
+        f"shop: {{type: http, base_url: 'http://127.0.0.1:{free_port()}'}}\n"
+        f"bank: {{type: http, base_url: 'http://127.0.0.1:{free_port()}', headers: {{Key: '${{BANK_TOKEN}}'}}}}\n"
+    )
+    monkeypatch.setitem(gate.env, "DATABASE_URL", site.owner_url)
+    monkeypatch.setitem(gate.env, "EMAIL_URL", f"smtp://127.0.0.1:{free_port()}")
+    workers = [process for kind, process in site.running if kind == "worker"]
+    for worker in workers:
+        worker.send_signal(signal.SIGSTOP)
+    try:
+        done = gate.cli(*site.check, check=False)
+    finally:
+        for worker in workers:
+            worker.send_signal(signal.SIGCONT)
+    assert done.returncode == 1
+    for finding in ("BANK_TOKEN", "shop is unreachable", "FAILED  mail", "act as the tables' owner", "it is stalled"):
+        assert finding in done.stdout
+
+
+def test_the_check_carries_on_past_an_unreachable_database_and_redis(site, monkeypatch):
+    monkeypatch.setitem(site.gate.env, "DATABASE_URL", f"postgresql://gate@127.0.0.1:{free_port()}/gate")
+    monkeypatch.setitem(site.gate.env, "REDIS_URL", f"redis://127.0.0.1:{free_port()}")
+    report = site.gate.cli(*site.check, check=False).stdout
+    assert "FAILED  database: PostgreSQL is not available" in report
+    assert "FAILED  Redis: Redis is not available" in report
+    assert "ok      mail" in report

@@ -1,0 +1,26 @@
+"""Programs that some tests need and a machine may lack."""
+
+import os
+import shutil
+
+import pytest
+
+from common.errors import Refusal
+from secondkey.embedded import programs
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def chromium():
+    names = [os.environ.get("SECONDKEY_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or missing("Chromium is not on PATH. Install it, or name it in SECONDKEY_CHROMIUM.")
+
+
+def nginx():
+    try:
+        return shutil.which("nginx") or str(programs.installed("nginx", "nginx") / "nginx")
+    except Refusal as refusal:
+        return missing(f"nginx is not on PATH. {refusal}")
