@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -31,6 +32,15 @@ class NotSent(ConnectorError):
 
 class OutcomeUnknown(ConnectorError):
     """A write may or may not have happened."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """However a read fails, it is `Unavailable`."""
+    try:
+        yield
+    except (Declined, NotSent, OutcomeUnknown) as error:
+        raise Unavailable(str(error), retry_after=error.retry_after) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +78,9 @@ class Connector(ABC):
     timeout: timedelta  # the longest that one read or write takes, in all
     idempotent: bool
     key_ttl: timedelta
+    address: str | None = None  # where it listens, for `check --deploy`; it may hold a secret
+    local = False  # it uses the gate's own database, and no network
+    provider: str | None = None  # the connector that carries out its refunds, and lists them as its own effects
 
     @abstractmethod
     def validate(self, operation: str, *, write: bool) -> None:
@@ -96,3 +109,6 @@ class Connector(ABC):
     def effects(self, since: datetime) -> Iterator[Effect] | None:
         """The provider's own list from that time on, or None where it keeps none. Raises `Unavailable`."""
         return None
+
+    def close(self) -> None:  # noqa: B027
+        """End whatever it keeps running between calls."""

@@ -1,0 +1,180 @@
+"""What `connectors.yaml` can say."""
+
+import ssl
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+
+from common.durations import Duration
+from connectors.secrets import Secrets
+
+
+def _url(text: str) -> str:
+    if "${" in text:  # Its variable is not set, which `Remote.problem` reports.
+        return text
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not text.isascii() or not text.isprintable() or " " in text:
+        raise ValueError("Expected an address that starts with https:// or http://")
+    return text
+
+
+def _without_password(text: str) -> str:
+    if "@" in urlsplit(text).netloc:
+        raise ValueError("Give credentials under `auth` or `headers`, and not in the address")
+    return text
+
+
+def _without_query(text: str) -> str:
+    if "?" in text or "#" in text:
+        raise ValueError("This address cannot have a query or a fragment")
+    return text
+
+
+def _header_text(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("A header holds one line of ASCII")
+    return text.strip()
+
+
+def _some_time(length: timedelta) -> timedelta:
+    if not length:
+        raise ValueError("This cannot be zero")
+    return length
+
+
+Url = Annotated[str, AfterValidator(_url), AfterValidator(_without_password)]
+BaseUrl = Annotated[Url, AfterValidator(_without_query)]
+HeaderText = Annotated[str, AfterValidator(_header_text)]
+Headers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")], HeaderText]
+Timeout = Annotated[Duration, AfterValidator(_some_time)]
+InHome = Annotated[str, AfterValidator(lambda path: str(settings.HOME / path))]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True)
+
+    def __repr_args__(self) -> list[tuple[str, object]]:
+        return []  # A traceback or an error tracker would show the secrets.
+
+
+class Bearer(Part):
+    type: Literal["bearer"]
+    token: HeaderText
+
+
+class Basic(Part):
+    type: Literal["basic"]
+    username: str
+    password: str = ""
+
+
+class OAuth2(Part):
+    type: Literal["oauth2"]
+    token_url: Url
+    client_id: str
+    client_secret: str
+    scope: str | None = None
+    audience: str | None = None
+    send_credentials: Literal["header", "body"] = "header"
+
+
+class Remote(Part):
+    timeout: Timeout = timedelta(seconds=10)
+    max_reply_bytes: int = Field(5_000_000, gt=0)
+    ca_file: InHome | None = None
+    proxy: Annotated[str, AfterValidator(_url)] | None = None
+    _secrets: Secrets = PrivateAttr(default_factory=Secrets)
+    _problem: str | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._secrets
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot be called. Policies that name it still load, and the other connectors still work."""
+        return self._problem
+
+    def complete(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        for secret in self.credentials():
+            secrets.declare(secret)
+        if secrets.missing:
+            self._problem = f"set {', '.join(dict.fromkeys(secrets.missing))} in the environment."
+        elif self.ca_file:
+            try:
+                ssl.create_default_context(cafile=self.ca_file)
+            except OSError:
+                self._problem = "its ca_file is missing, or is not a certificate in PEM form."
+
+    def credentials(self) -> list[str]:
+        """What is secret even when it is written in the file itself."""
+        return []
+
+
+class Http(Remote):
+    type: Literal["http"]
+    base_url: BaseUrl
+    headers: Headers = {}
+    auth: Annotated[Bearer | Basic | OAuth2, Field(discriminator="type")] | None = None
+    body: Literal["json", "form"] = "json"
+    idempotent: bool = False
+    key_ttl: Duration = timedelta(hours=24)
+    check_path: Annotated[str, Field(pattern="^/[^{}]*$")] | None = None
+
+    def credentials(self) -> list[str]:
+        given = self.auth.model_dump(include={"token", "password", "client_secret"}) if self.auth else {}
+        return [*given.values(), *_header_secrets(self.headers)]
+
+
+class Stripe(Remote):
+    type: Literal["stripe"]
+    api_key: HeaderText
+    account: HeaderText | None = None
+    base_url: BaseUrl = "https://api.stripe.com"
+    timeout: Timeout = timedelta(seconds=30)
+
+    def credentials(self) -> list[str]:
+        return [self.api_key]
+
+
+class Mcp(Remote):
+    type: Literal["mcp"]
+    url: Url | None = None
+    headers: Headers = {}
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    reads: list[str] = []
+    errors_are_refusals: bool = False
+    timeout: Timeout = timedelta(seconds=30)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.url is None) == (self.command is None):
+            raise ValueError("Give either `url` or `command`")
+        if (self.args or self.env) if self.url else (self.headers or self.ca_file or self.proxy):
+            raise ValueError("`args` and `env` go with `command`; `headers`, `ca_file` and `proxy` go with `url`")
+        return self
+
+    def credentials(self) -> list[str]:
+        return [*self.env.values(), *_header_secrets(self.headers)]
+
+
+class Ledger(Part):
+    type: Literal["ledger"]
+    provider: str | None = None
+
+
+Declaration = Annotated[Http | Stripe | Mcp | Ledger, Field(discriminator="type")]
+
+
+def _header_secrets(headers: dict[str, str]) -> list[str]:
+    return [value.rpartition(" ")[2] for value in headers.values()]

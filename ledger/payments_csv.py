@@ -1,0 +1,184 @@
+"""The payments file, as spreadsheets save it. Rows are numbered as a spreadsheet shows them."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from common import money, spreadsheet
+from common.errors import Refusal
+from ledger.csv_amounts import TwoReadings, decimal_mark_shown, read_amount
+from ledger.csv_times import UnknownOrder, order_shown, read_time
+from ledger.importing import Row
+from ledger.terms import explain
+
+REQUIRED = (
+    *("order_id", "customer_id", "order_total", "currency", "payment_id", "amount"),
+    *("card_last4", "captured_at", "fraud_signal"),
+)
+OPTIONAL = ("refunded", "status", "provider_payment_id")
+AMOUNTS = ("order_total", "amount", "refunded")
+MAY_BE_EMPTY = {"card_last4", "fraud_signal", *OPTIONAL}
+DELIMITERS = ",;\t|"
+LINES_ABOVE_HEADER = 50
+LONGEST_LINE = 100_000
+
+_BY_SPELLING = {name.replace("_", ""): name for name in (*REQUIRED, *OPTIONAL)}
+_ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+_AS_TEXT = re.compile(r"""="(.*)"|'([0-9]+)""")  # the two ways of keeping leading zeros
+
+Cells = dict[str, str]
+
+
+@dataclass
+class PaymentsFile:
+    """What is not given is taken from the file itself where it leaves no doubt, and is otherwise asked for."""
+
+    path: Path
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    zone: tzinfo | None = None
+    encoding: str | None = None
+
+    def rows(self, progress: Callable[[int], object] = int) -> Iterator[Row]:
+        """`progress` is told now and then how many bytes have been read."""
+        for number, cells in self._records(progress):
+            fields: dict[str, Any] = {}
+            for column, text in cells.items():
+                try:
+                    fields[column] = self._value(column, text, fields.get("currency", ""))
+                except Refusal as refusal:
+                    raise Refusal(f"Row {number}, {column}: {refusal}") from None
+            try:
+                yield Row(
+                    row=number,
+                    total_minor=fields.pop("order_total"),
+                    captured_minor=fields.pop("amount"),
+                    refunded_minor=fields.pop("refunded", None) or 0,
+                    **fields,
+                )
+            except ValidationError as error:
+                raise Refusal(f"Row {number}, {explain(error)}.") from None
+
+    def _value(self, column: str, text: str, currency: str) -> object:
+        if not text:
+            if column not in MAY_BE_EMPTY:
+                raise Refusal("it is empty.")
+            return "" if column == "card_last4" else None
+        if column in AMOUNTS:
+            amount = self._amount(text, currency)
+            if column == "amount" and not amount:
+                raise Refusal("a payment must be more than zero.")
+            return amount
+        if column == "captured_at":
+            return self._time(text)
+        if column == "currency":
+            money.exponent(text.upper())
+            return text.upper()
+        if column == "fraud_signal":
+            return text.lower()
+        text = _as_typed(text)
+        if column == "card_last4":
+            if not (text.isascii() and text.isdigit() and len(text) <= 4):
+                raise Refusal("it must be a card's last four digits, or empty.")
+            return text.zfill(4)  # A spreadsheet drops leading zeros.
+        if _ROUNDED_ID.fullmatch(text):
+            raise Refusal(f"a spreadsheet has rounded this id to {text}. Export it again with the column as text.")
+        return text
+
+    def _amount(self, text: str, currency: str) -> int:
+        try:
+            return read_amount(text, currency, self.decimal_mark)
+        except TwoReadings:
+            return read_amount(text, currency, self._usual_mark)
+
+    def _time(self, text: str) -> datetime:
+        try:
+            return read_time(text, self.date_order, self.zone)
+        except UnknownOrder:
+            return read_time(text, self._usual_order, self.zone)
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        return _agreed(decimal_mark_shown(cells.get(name, "")) for _, cells in self._records() for name in AMOUNTS)
+
+    @cached_property
+    def _usual_order(self) -> str | None:
+        return _agreed(order_shown(cells["captured_at"]) for _, cells in self._records())
+
+    def _records(self, progress: Callable[[int], object] = int) -> Iterator[tuple[int, Cells]]:
+        if self.path.exists() and not self.path.is_file():  # It may have to be read twice.
+            raise Refusal(f"{self.path} is not a file.")
+        with self.path.open("rb") as raw:
+            start = raw.read(4)
+        if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            raise Refusal("This is a workbook. Save it as CSV (UTF-8).")
+        encoding, number = self.encoding or json.detect_encoding(start), 0
+        try:
+            with self.path.open(encoding=encoding, newline="") as file:
+                lines = _lines(file)
+                number, delimiter, header = _find_header(lines)
+                # The currency comes first, because amounts are read by it.
+                places = {name: header.index(name) for name in ("currency", *filter(None, header))}
+                last = max(places.values())
+                for record in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+                    number += 1
+                    if number % 1000 == 0:
+                        progress(file.buffer.tell())
+                    if not "".join(record).strip():
+                        continue
+                    if len(record) <= last or "".join(record[len(header) :]).strip():
+                        raise Refusal(
+                            f"Row {number} has {len(record)} cells, and the header has {len(header)}. "
+                            f"A cell that holds {delimiter!r} needs quotes."
+                        )
+                    yield number, {name: record[place].strip() for name, place in places.items()}
+                progress(file.buffer.tell())
+        except UnicodeError:
+            raise Refusal(
+                f"The file is not {encoding} text. Save it as CSV (UTF-8), or name its encoding: `--encoding cp1252`."
+            ) from None
+        except csv.Error as error:
+            raise Refusal(f"Row {number + 1} is not valid CSV: {error}.") from None
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise csv.Error(f"a line is longer than {LONGEST_LINE:,} characters")
+        yield line
+
+
+def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
+    """Its row, its delimiter, and each cell's column, which is empty for one that is not ours."""
+    nearest: list[str] = []
+    for number, line in enumerate(islice(lines, LINES_ABOVE_HEADER), 1):
+        for delimiter in DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [_BY_SPELLING.get(re.sub(r"[\W_]", "", cell.casefold()), "") for cell in cells]
+            known = list(filter(None, header))
+            if set(known) >= set(REQUIRED):
+                if repeated := [name for name in known if known.count(name) > 1]:
+                    raise Refusal(f"Row {number}: there are two columns called {repeated[0]}.")
+                return number, delimiter, header
+            nearest = max(nearest, known, key=len)
+    missing = ", ".join(name for name in REQUIRED if name not in nearest)
+    raise Refusal(f"The header lacks: {missing}." if nearest else f"No header was found. It must name: {missing}.")
+
+
+def _as_typed(text: str) -> str:
+    kept = _AS_TEXT.fullmatch(text)
+    return kept[1] or kept[2] or "" if kept else spreadsheet.unguarded(text)
+
+
+def _agreed(shown: Iterable[str | None]) -> str | None:
+    found = set(shown) - {None}
+    return found.pop() if len(found) == 1 else None

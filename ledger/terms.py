@@ -1,0 +1,31 @@
+"""What the ledger takes as an id, an amount and a currency, whoever sends them."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from common import money
+
+
+def _known(currency: str) -> str:
+    if currency not in money.exponents():
+        raise ValueError("This is not an ISO 4217 currency code, such as USD or INR")
+    return currency
+
+
+Id = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
+Minor = Annotated[int, Field(ge=0, le=money.LARGEST)]
+PositiveMinor = Annotated[Minor, Field(gt=0)]
+Currency = Annotated[str, Field(pattern=r"^[A-Z]{3}$"), AfterValidator(_known)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+def explain(error: ValidationError) -> str:
+    """Each field and what is wrong with it. The values are left out, as they may be secrets."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, found["loc"])), found["msg"].removeprefix("Value error, ")]))
+        for found in error.errors()
+    )
