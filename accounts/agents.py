@@ -6,20 +6,22 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from accounts.models import Agent, Key, Person
-from accounts.names import checked_name, checked_roles
+from accounts.names import NAME, checked_name, checked_roles
 from accounts.people import as_admin
 from audit.canonical import digest
 from audit.chain import record
 from audit.events import Actor, Event
 from common import sql
-from common.errors import Conflict, Forbidden, NotFound
+from common.errors import Conflict, Forbidden, NotFound, Refusal
+
+LONGEST_OVERLAP = timedelta(days=30)
 
 
 def agent_named(name: str) -> Agent:
-    agent = Agent.objects.filter(name=name).first()
+    agent = Agent.objects.filter(name=name).first() if NAME.fullmatch(name) else None
     if agent is None:
         raise NotFound(f"There is no agent named {name!r}.")
     return agent
@@ -53,10 +55,25 @@ def set_agent_active(agent: Agent, active: bool, *, by: Person | None) -> None:
 def rotate_key(agent: Agent, *, overlap: timedelta, by: Person | None) -> str:
     """Issue a new key. The agent's other keys keep working for `overlap`, so that it can be redeployed."""
     actor = as_admin(by)
+    if overlap > LONGEST_OVERLAP:
+        raise Refusal(f"Old keys can overlap the new one for at most {LONGEST_OVERLAP.days} days.")
     with transaction.atomic():
         until = sql.now() + overlap
         agent.keys.filter(Q(expires_at=None) | Q(expires_at__gt=until), parent=None).update(expires_at=until)
         return _issue(Key(agent=agent), actor, others_end=until.isoformat())
+
+
+def keys_of(agent: Agent) -> QuerySet[Key]:
+    """Its own keys that still work, newest first."""
+    unexpired = Q(expires_at=None) | Q(expires_at__gt=sql.now())
+    return agent.keys.filter(unexpired, parent=None, revoked_at=None).order_by("-id")
+
+
+def key_numbered(agent: Agent, number: int) -> Key:
+    key = keys_of(agent).filter(pk=number).first()
+    if key is None:
+        raise NotFound(f"{agent} has no working key numbered {number}.")
+    return key
 
 
 def revoke_key(key: Key, *, by: Person | None) -> None:

@@ -4,6 +4,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Lower, Now
+from django.utils.crypto import salted_hmac
 
 from audit.events import Actor
 
@@ -24,6 +25,7 @@ class Person(AbstractBaseUser):
     aliases = ArrayField(models.TextField(), default=list, blank=True)  # such as their own customer id
     timezone = models.TextField(blank=True)  # empty: the browser's
     is_active = models.BooleanField(default=True)
+    generation = models.IntegerField(default=0)  # raised to end all their sessions, sign-ins under way and links
     created_at = models.DateTimeField(db_default=Now())
 
     USERNAME_FIELD = "username"
@@ -52,6 +54,19 @@ class Person(AbstractBaseUser):
     @property
     def is_auditor(self) -> bool:
         return AUDITOR in self.roles
+
+    def get_session_auth_hash(self) -> str:
+        return salted_hmac("session", f"{self.generation} {self.password}", algorithm="sha256").hexdigest()
+
+
+class Session(models.Model):
+    """A browser. Only its cookie's digest is kept, so a copy of the database signs nobody in."""
+
+    digest = models.TextField(unique=True)
+    person = models.ForeignKey(Person, models.CASCADE, null=True, related_name="sessions")
+    data = models.TextField()
+    started_at = models.DateTimeField(db_default=Now())
+    active_at = models.DateTimeField(db_default=Now())
 
 
 class Agent(models.Model):

@@ -19,7 +19,20 @@ def checked_roles(roles: Iterable[str]) -> list[str]:
     return sorted({checked_name(role, "a role") for role in roles})
 
 
+def checked_line(text: str, what: str) -> str:
+    if len(text) > 254 or any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise Refusal(f"{text[:60]!r} cannot be {what}: use one line of up to 254 characters.")
+    return text
+
+
 def folded(name: str) -> str:
     """The form in which two spellings of one name are equal: no case, outer space or invisible characters."""
     visible = "".join(c for c in name if unicodedata.category(c) != "Cf") if not name.isascii() else name
     return unicodedata.normalize("NFKC", visible).casefold().strip()
+
+
+def edited(names: list[str], add: list[str], remove: list[str], lacks: str) -> list[str]:
+    """A misspelt name to remove is refused, so that it cannot pass for access taken away."""
+    if missing := [name for name in remove if name not in names]:
+        raise Refusal(f"{lacks} {missing[0]!r}, so nothing was changed.")
+    return [name for name in (*names, *add) if name not in remove]

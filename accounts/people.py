@@ -1,19 +1,24 @@
 """Adding, changing and disabling people. `by` is the admin who does it, or None on the command line."""
 
+import unicodedata
 from collections.abc import Iterable
+from copy import copy
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 
+from accounts import letters, sessions
 from accounts.models import ADMIN, AUDITOR, Person
-from accounts.names import checked_name, checked_roles, folded
+from accounts.names import NAME, checked_line, checked_name, checked_roles, folded
 from audit.canonical import canonical, digest
 from audit.chain import record
 from audit.events import OPERATOR, Actor, Event
 from common import sql
 from common.errors import Conflict, Forbidden, NotFound, Refusal
+
+DESCRIPTION = ("email", "full_name", "roles", "aliases")
 
 
 def as_admin(by: Person | None) -> Actor:
@@ -25,10 +30,10 @@ def as_admin(by: Person | None) -> Actor:
 
 
 def person_named(name: str) -> Person:
-    try:
-        return Person.objects.get_by_natural_key(name)
-    except Person.DoesNotExist:
-        raise NotFound(f"There is no person named {name!r}.") from None
+    person = Person.objects.filter(username__iexact=name).first() if NAME.fullmatch(name) else None
+    if person is None:
+        raise NotFound(f"There is no person named {name!r}.")
+    return person
 
 
 def add_person(
@@ -45,10 +50,7 @@ def add_person(
     person = Person(username=checked_name(name, "a person's name"), full_name=full_name)
     _describe(person, email, roles, aliases)
     if password is not None:
-        try:
-            validate_password(password, person)
-        except ValidationError as error:
-            raise Refusal(" ".join(error.messages)) from None
+        check_strength(password, person)
     person.set_password(password)
     _save(person, Event.PERSON_ADDED, actor)
     return person
@@ -59,19 +61,22 @@ def change_person(
 ) -> Person:
     actor = as_admin(by)
     with transaction.atomic():
-        person = _lock(person_id)
-        old_roles, old_names = set(person.roles), names_of(person)
+        person = lock(person_id)
+        before = copy(person)
         person.full_name = full_name
         _describe(person, email, roles, aliases)
+        changed = [field for field in DESCRIPTION if getattr(person, field) != getattr(before, field)]
+        if not changed:
+            return person
         if by and by.pk == person.pk:
-            if set(person.roles) - old_roles:
-                raise Forbidden("You cannot give yourself a role. Ask another admin.")
-            if old_names - names_of(person):
-                # Their names are what keeps them from approving their own requests.
-                raise Forbidden("You cannot drop your own email address or alias. Ask another admin.")
-            if ADMIN not in person.roles:
-                raise Forbidden("You cannot give up your own admin role. Ask another admin.")
-        _save(person, Event.PERSON_CHANGED, actor)
+            _refuse_self_service(before, person, changed)
+        if "email" in changed:
+            # Requests already waiting may name them by it, and must still be closed to them.
+            person.aliases = sorted({*person.aliases, before.email})
+            sessions.end_all(person)
+            letters.email_changed(before, person.email, actor)
+        added, removed = set(person.roles) - set(before.roles), set(before.roles) - set(person.roles)
+        _save(person, Event.PERSON_CHANGED, actor, changed=changed, added=sorted(added), removed=sorted(removed))
     return person
 
 
@@ -80,9 +85,10 @@ def set_person_active(person_id: int, active: bool, *, by: Person | None) -> Per
     if by and by.pk == person_id:
         raise Forbidden("You cannot disable yourself. Ask another admin.")
     with transaction.atomic():
-        person = _lock(person_id)
+        person = lock(person_id)
         if person.is_active != active:
             person.is_active = active
+            sessions.end_all(person)
             _save(person, Event.PERSON_ENABLED if active else Event.PERSON_DISABLED, actor)
     return person
 
@@ -91,11 +97,30 @@ def names_of(person: Person) -> frozenset[str]:
     return frozenset(folded(name) for name in (person.username, person.email, *person.aliases))
 
 
-def _lock(person_id: int) -> Person:
+def check_strength(password: str, person: Person) -> None:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in password):
+        raise Refusal("A password is one line, with no control characters.")
+    try:
+        validate_password(password, person)
+    except ValidationError as error:
+        raise Refusal(" ".join(error.messages)) from None
+
+
+def lock(person_id: int) -> Person:
     person = Person.objects.select_for_update(no_key=True).filter(pk=person_id).first()
     if person is None:
         raise NotFound("There is no such person.")
     return person
+
+
+def _refuse_self_service(before: Person, after: Person, changed: list[str]) -> None:
+    if changed != ["roles"]:
+        # Their names are what keeps them from approving their own requests.
+        raise Forbidden("You cannot change your own email address, name or aliases. Ask another admin.")
+    if set(after.roles) - set(before.roles):
+        raise Forbidden("You cannot give yourself a role. Ask another admin.")
+    if ADMIN not in after.roles:
+        raise Forbidden("You cannot give up your own admin role. Ask another admin.")
 
 
 def _describe(person: Person, email: str, roles: Iterable[str], aliases: Iterable[str]) -> None:
@@ -103,21 +128,23 @@ def _describe(person: Person, email: str, roles: Iterable[str], aliases: Iterabl
         validate_email(email)
     except ValidationError:
         raise Refusal(f"{email!r} is not an email address.") from None
-    person.email = email
+    person.email = email.lower()
     person.roles = checked_roles(roles)
     person.aliases = sorted({alias.strip() for alias in aliases} - {""})
     if len(email) > 254 or len(person.full_name) > 150:
         raise Refusal("An email address has at most 254 characters, and a full name 150.")
+    for text in (person.full_name, *person.aliases):
+        checked_line(text, "a name or alias")
     if AUDITOR in person.roles and len(person.roles) > 1:
         raise Refusal("An auditor reads everything and decides nothing, so can hold no other role.")
 
 
-def _save(person: Person, event: Event, actor: Actor) -> None:
+def _save(person: Person, event: Event, actor: Actor, **detail: object) -> None:
     names = digest(canonical(sorted(names_of(person))))
     try:
         with transaction.atomic():
             person.save()
-            record(event, actor, detail={"person": person.username, "roles": person.roles, "names": names})
+            record(event, actor, detail={"person": person.username, "roles": person.roles, "names": names, **detail})
     except IntegrityError as error:
         taken = person.email if sql.broken_rule(error) == "one_person_per_email" else person.username
         raise Conflict(f"Somebody already has {taken!r}.") from None

@@ -6,7 +6,8 @@ from django.db import migrations, models
 
 EPOCH_TRIGGERS = """
 CREATE TRIGGER new_epoch
-    AFTER INSERT OR DELETE OR UPDATE OF username, password, email, full_name, roles, aliases, timezone, is_active
+    AFTER INSERT OR DELETE
+    OR UPDATE OF username, password, email, full_name, roles, aliases, timezone, is_active, generation
     ON accounts_person FOR EACH STATEMENT EXECUTE FUNCTION audit_new_epoch();
 CREATE TRIGGER new_epoch AFTER INSERT OR DELETE OR UPDATE
     ON accounts_agent FOR EACH STATEMENT EXECUTE FUNCTION audit_new_epoch();
@@ -59,6 +60,7 @@ class Migration(migrations.Migration):
                 ),
                 ("timezone", models.TextField(blank=True)),
                 ("is_active", models.BooleanField(default=True)),
+                ("generation", models.IntegerField(default=0)),
                 ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
             ],
             options={
@@ -113,6 +115,25 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Session",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.TextField(unique=True)),
+                ("data", models.TextField()),
+                ("started_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("active_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                (
+                    "person",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sessions",
+                        to="accounts.person",
+                    ),
+                ),
+            ],
         ),
         migrations.RunSQL([EPOCH_TRIGGERS]),
     ]

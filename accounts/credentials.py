@@ -1,0 +1,51 @@
+"""Passwords and second factors. Each change is audited, and its owner is told."""
+
+from allauth.mfa.models import Authenticator
+from django.db import transaction
+
+from accounts import letters, sessions
+from accounts.models import Person
+from accounts.people import as_admin, check_strength, lock
+from audit.chain import record
+from audit.events import OPERATOR, Actor, Event
+from common.errors import Conflict, Forbidden
+
+
+def set_password(person: Person, password: str, *, by: Person | None) -> None:
+    """Ends all their sessions. An admin cannot do this for them, since the admin could then sign in as them."""
+    if by and by.pk != person.pk:
+        raise Forbidden("Nobody can choose another person's password.")
+    check_strength(password, person)
+    person.set_password(password)
+    with transaction.atomic():
+        person.save(update_fields=["password"])
+        person.sessions.all().delete()
+        changed(person, "password", "changed", by.actor if by else OPERATOR)
+
+
+def reset_second_factors(person_id: int, *, by: Person | None) -> None:
+    """For somebody who has lost their phone or passkey."""
+    actor = as_admin(by)
+    with transaction.atomic():
+        person = lock(person_id)
+        if not Authenticator.objects.filter(user=person).delete()[0]:
+            raise Conflict(f"{person} has no authenticator app or passkey.")
+        sessions.end_all(person)
+        person.save(update_fields=["generation"])
+        changed(person, "second_factors", "removed", actor)
+
+
+def sign_out_everywhere(person_id: int, *, by: Person | None) -> None:
+    actor = as_admin(by)
+    with transaction.atomic():
+        person = lock(person_id)
+        sessions.end_all(person)
+        person.save(update_fields=["generation"])
+        record(Event.SIGNED_OUT, actor, detail={"person": person.username, "sessions": "all"})
+
+
+def changed(person: Person, credential: str, change: str, actor: Actor) -> None:
+    words = credential.replace("_", " ")
+    letters.changed(person, f"{words.capitalize()} {change}", f"{letters.who(actor, person)} {change} your {words}.")
+    detail = {"person": person.username, "credential": credential, "change": change}
+    record(Event.CREDENTIAL_CHANGED, actor, detail=detail)

@@ -1,0 +1,47 @@
+"""Who is asking: one prepared statement, which reads the epoch too."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
+from django.contrib.auth.models import AnonymousUser
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from django.utils.functional import SimpleLazyObject
+
+from accounts import directory
+from accounts.models import Person
+from accounts.sessions import SessionStore
+from audit.epoch import current_epoch
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def identify(get_response: View) -> View:
+    """Sets `request.user`, a copy that is the request's own, and `request.epoch`."""
+
+    def middleware(request: Any) -> HttpResponse:
+        person = _person_in(request.session)
+        request.user = person or AnonymousUser()
+        request.epoch = request.session.epoch or SimpleLazyObject(current_epoch)
+        if not _is_page_refreshing_itself(request):
+            request.session.note_activity()
+        return get_response(request)
+
+    return middleware
+
+
+def _person_in(session: SessionStore) -> Person | None:
+    person_id = session.get(SESSION_KEY)
+    if person_id is None or session.epoch is None:
+        return None
+    person = directory.people(session.epoch)[int(person_id)]
+    if person.is_active and constant_time_compare(session.get(HASH_SESSION_KEY, ""), person.get_session_auth_hash()):
+        return copy(person)
+    session.flush()
+    return None
+
+
+def _is_page_refreshing_itself(request: HttpRequest) -> bool:
+    return request.method == "GET" and "HTTP_HX_REQUEST" in request.META

@@ -1,0 +1,29 @@
+from argparse import ArgumentParser, Namespace
+
+from accounts.agents import agent_named
+from accounts.models import Agent
+from approvals import stops
+from secondkey.command import SecondkeyCommand
+
+
+class Command(SecondkeyCommand):
+    help = "The emergency stop: nothing new starts, for everything or for one agent or tool."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--reason", required=True, help="shown to everybody")
+        add_scope(parser)
+
+    def run(self, options: Namespace) -> None:
+        agent = agent_in(options)
+        stops.stop(options.reason, agent=agent, tool=options.tool, by=None)
+        self.say(f"Stopped {agent or options.tool or 'everything'}. Calls in flight will finish.")
+
+
+def add_scope(parser: ArgumentParser) -> None:
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--agent", metavar="NAME", help="only this agent")
+    scope.add_argument("--tool", metavar="NAME", help="only this tool")
+
+
+def agent_in(options: Namespace) -> Agent | None:
+    return None if options.agent is None else agent_named(options.agent)
