@@ -44,6 +44,8 @@ class Event(StrEnum):
     SIGNED_IN = auto()
     SIGNED_OUT = auto()
     SIGN_IN_FAILED = auto()
+    REAUTHENTICATED = auto()
+    PASSWORD_RESET_REQUESTED = auto()
     CREDENTIAL_CHANGED = auto()
     AGENT_ADDED = auto()
     AGENT_CHANGED = auto()
