@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from console import banner
+
+urlpatterns = [
+    path("banner/", banner.stops, name="banner"),
+    path("", include("console.signin.urls")),
+    path("", include("console.admin.urls")),
+]

@@ -1,0 +1,50 @@
+from collections.abc import Callable
+from typing import NamedTuple
+
+from accounts.models import Person
+from approvals.access import sees_everything
+
+
+def everybody(person: Person) -> bool:
+    return True
+
+
+def reviewers(person: Person) -> bool:
+    return not person.is_auditor
+
+
+def admins(person: Person) -> bool:
+    return person.is_admin
+
+
+def admins_and_auditors(person: Person) -> bool:
+    return sees_everything(person)
+
+
+class Link(NamedTuple):
+    label: str
+    path: str
+    icon: str  # an id in static/icons.svg
+    shown_to: Callable[[Person], bool] = everybody
+
+
+SECTIONS: dict[str, list[Link]] = {
+    "Review": [
+        Link("Requests", "/", "inbox"),
+    ],
+    "Oversight": [],
+    "Administration": [],
+    "You": [],
+}
+
+
+def sections_for(person: Person) -> dict[str, list[Link]]:
+    shown = {title: [link for link in links if link.shown_to(person)] for title, links in SECTIONS.items()}
+    return {title: links for title, links in shown.items() if links}
+
+
+def current(path: str) -> Link | None:
+    """The link with the longest path that this page is under. "/" stands for /requests/."""
+    under = [link for links in SECTIONS.values() for link in links if path.startswith(link.path)]
+    link = max(under, key=lambda each: len(each.path), default=None)
+    return None if link and link.path == "/" and not (path == "/" or path.startswith("/requests/")) else link

@@ -1,0 +1,111 @@
+"""What every view shares: who may open it, the viewer's time zone, and a refusal as a page."""
+
+import re
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from zoneinfo import available_timezones
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from accounts.models import Person
+from approvals.access import sees_everything
+from audit.epoch import Epoch, current_epoch
+from common.errors import Conflict, Forbidden, NotFound, Refusal
+
+View = Callable[..., HttpResponseBase]
+ZONE_COOKIE = "zone"  # set by static/secondkey.js
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_HEADINGS = {400: "That could not be done", 403: "You cannot do this", 404: "Not found", 409: "That could not be done"}
+
+zone_names = cache(available_timezones)
+
+
+class Visit(HttpRequest):
+    """A request that has passed a guard."""
+
+    user: Person
+    htmx: HtmxDetails
+
+
+def guard(allows: Callable[[Person], bool], otherwise: str) -> Callable[[View], View]:
+    """A decorator for views that only some signed-in people may open."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: Visit, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return _to_sign_in(request)
+            with timezone.override(zone_of(request)):
+                try:
+                    if not allows(request.user):
+                        raise Forbidden(otherwise)
+                    _refuse_unstorable(request)
+                    response = view(request, *args, **kwargs)
+                except Refusal as refusal:
+                    response = refusal_page(request, refusal)
+            response["Cache-Control"] = "no-store"
+            return response
+
+        return guarded
+
+    return decorate
+
+
+signed_in = guard(lambda person: True, "")
+admin_only = guard(lambda person: person.is_admin, "Only an admin can open this page.")
+admin_or_auditor = guard(sees_everything, "Only an admin or an auditor can open this page.")
+
+
+def epoch_of(request: HttpRequest) -> Epoch:
+    """Read once for a whole page, banner included. Set `request.epoch` if you already hold one."""
+    if "epoch" not in vars(request):
+        vars(request)["epoch"] = current_epoch()
+    epoch: Epoch = vars(request)["epoch"]
+    return epoch
+
+
+def zone_of(request: Visit) -> str:
+    """The zone that they chose, else their browser's, else UTC."""
+    name = request.user.timezone or unquote(request.COOKIES.get(ZONE_COOKIE, ""))
+    return name if name and name in zone_names() else "UTC"
+
+
+def status_of(refusal: Refusal) -> int:
+    kinds = {NotFound: 404, Forbidden: 403, Conflict: 409}
+    return next((status for kind, status in kinds.items() if isinstance(refusal, kind)), 400)
+
+
+def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    status = status_of(refusal)
+    return render(request, "error.html", {"heading": _HEADINGS[status], "reason": str(refusal)}, status=status)
+
+
+def _to_sign_in(request: Visit) -> HttpResponse:
+    if not request.htmx:
+        return redirect_to_login(request.get_full_path() if request.method != "POST" else _came_from(request))
+    # Otherwise htmx would follow the redirect, and put the sign-in page inside this one.
+    return HttpResponseClientRedirect(redirect_to_login(_came_from(request)).url)
+
+
+def _came_from(request: Visit) -> str:
+    """The page to return to after signing in, since a form's own address cannot be opened."""
+    referrer, own = request.headers.get("Referer", ""), request.build_absolute_uri("/")
+    return urlsplit(referrer)._replace(scheme="", netloc="").geturl() if referrer.startswith(own) else "/"
+
+
+def _refuse_unstorable(request: HttpRequest) -> None:
+    fields = [("address", [request.path]), *request.GET.lists(), *request.POST.lists()]
+    for name, values in fields:
+        if any(_UNSTORABLE.search(value) for value in values):
+            raise Refusal(
+                f"The {name[:40]} holds a NUL or a broken character, which cannot be stored. "
+                "Nothing was changed: go back and remove it."
+            )

@@ -1,0 +1,174 @@
+"""The filters and components that every page uses."""
+
+import json
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from django import forms, template
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from accounts.models import Person
+from approvals.stops import active_stops
+from common.durations import in_words
+from common.money import exponents, format_money
+from console import legible, navigation
+from console.pages import epoch_of
+
+register = template.Library()
+register.filter("in_words", in_words)
+
+STATES = {
+    "WAITING_FOR_APPROVAL": ("Waiting", "warning", "clock"),
+    "APPROVED": ("Approved", "accent", "check"),
+    "EXECUTING": ("Running", "accent", "play"),
+    "RECONCILING": ("Outcome unknown", "danger", "help"),
+    "VERIFIED": ("Verified", "success", "verified"),
+    "EXECUTED": ("Executed", "success", "check"),
+    "FAILED": ("Failed", "danger", "alert"),
+    "BLOCKED": ("Blocked", "danger", "ban"),
+    "REJECTED": ("Rejected", "neutral", "x"),
+    "EXPIRED": ("Expired", "neutral", "clock"),
+    "SUPERSEDED": ("Superseded", "neutral", "refresh"),
+    "CANCELLED": ("Cancelled", "neutral", "x"),
+}
+
+
+@register.filter
+def text(value: object) -> SafeString:
+    return format_html("<bdi>{}</bdi>", legible.prose("" if value is None else str(value)))
+
+
+@register.filter
+def exact(value: object) -> SafeString:
+    """A value as it will be used: text as it is, anything else as JSON."""
+    written = (
+        value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False, indent=2, default=str)
+    )
+    return format_html('<code class="exact" dir="ltr">{}</code>', legible.exact(written))
+
+
+@register.filter
+def link(url: object, label: object = "") -> SafeString:
+    """A link that shows where it goes, if it is a web address, and otherwise only text."""
+    host = legible.web_host(str(url))
+    if host is None:
+        return exact(url)
+    return format_html(
+        '<a href="{}" rel="noopener noreferrer nofollow" target="_blank">{}{}</a>',
+        url,
+        format_html("{} ({})", text(label), host) if label else host,
+        icon("external"),
+    )
+
+
+@register.filter
+def money(minor: int | None, currency: str | None) -> str:
+    if minor is None or minor == "" or not currency:  # type: ignore[comparison-overlap]
+        return ""
+    return format_money(int(minor), currency) if currency in exponents() else f"{minor} {currency}"
+
+
+@register.filter
+def words(code: object) -> str:
+    """A role or a code, as words: support_manager is "support manager"."""
+    return str(code).replace("_", " ").lower()
+
+
+@register.filter
+def actor(name: object) -> str:
+    """An audit actor without its kind: person:asha is "asha"."""
+    return str(name).split(":", 1)[-1]
+
+
+@register.filter
+def initials(person: object) -> str:
+    return "".join(word[0] for word in str(person).split()[:2]).upper()
+
+
+@register.filter
+def when(moment: datetime | str | None, precision: str = "minutes") -> str:
+    """In the viewer's zone, which it names."""
+    if not moment:
+        return ""
+    local = _local(moment)
+    year = "" if local.year == timezone.now().year else f" {local.year}"
+    clock = f"{local:%H:%M:%S}" if precision == "seconds" else f"{local:%H:%M}"
+    return format_html(
+        '<time datetime="{}">{}</time>', local.isoformat(), f"{local.day} {local:%b}{year}, {clock} {local:%Z}"
+    )
+
+
+@register.simple_tag(takes_context=True)
+def relative(context: template.Context, moment: datetime | str | None) -> str:
+    """Such as "in 12 min" or "3 h ago", by the database's clock."""
+    if not moment:
+        return ""
+    local = _local(moment)
+    seconds = (local - epoch_of(context["request"]).later()).total_seconds()
+    size, unit = next(
+        each
+        for each in ((86400, "days"), (3600, "h"), (60, "min"), (0, ""))
+        if abs(seconds) >= each[0] * (2 if each[0] > 60 else 1)
+    )
+    if size:
+        length = f"{int(abs(seconds) // size)} {unit}"
+        said = f"in {length}" if seconds > 0 else f"{length} ago"
+    else:
+        said = "in under a minute" if seconds > 1 else "just now"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%d %b %Y, %H:%M:%S %Z}", said
+    )
+
+
+def _local(moment: datetime | str) -> datetime:
+    return timezone.localtime(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', _sprite(), name)
+
+
+@cache
+def _sprite() -> str:
+    return static("icons.svg")
+
+
+@register.filter
+def state_badge(state: str) -> SafeString:
+    label, tone, picture = STATES[state]
+    return format_html('<span class="badge {}" data-state="{}">{}{}</span>', tone, state, icon(picture), label)
+
+
+@register.inclusion_tag("ui/field.html")
+def field(bound: forms.BoundField) -> dict[str, Any]:
+    return {"field": bound, "is_checkbox": isinstance(bound.field.widget, forms.CheckboxInput)}
+
+
+@register.inclusion_tag("ui/fields.html")
+def fields(form: forms.BaseForm) -> dict[str, Any]:
+    return {"form": form}
+
+
+@register.inclusion_tag("ui/error_summary.html")
+def error_summary(form: forms.BaseForm) -> dict[str, Any]:
+    return {"form": form}
+
+
+@register.simple_tag
+def shell(request: HttpRequest | str) -> dict[str, Any] | None:
+    """What base.html puts round a signed-in person's page."""
+    person = getattr(request, "user", None)
+    if not isinstance(request, HttpRequest) or not isinstance(person, Person):
+        return None
+    return {
+        "person": person,
+        "sections": navigation.sections_for(person),
+        "current": navigation.current(request.path),
+        "stops": active_stops(epoch_of(request)),
+    }

@@ -1,0 +1,48 @@
+"""The check that every page of the console must pass in a real browser."""
+
+import os
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from django.conf import settings
+from django.test import Client
+
+DESK, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 740}
+VIOLATIONS = """async rules => (await axe.run({resultTypes: ["violations"], ...rules})).violations.flatMap(
+    rule => rule.nodes.map(node => `${rule.id}: ${node.html.slice(0, 160)} ${node.failureSummary}`))"""
+TOO_WIDE = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+
+@cache
+def axe_source():
+    return (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
+
+
+def sign_in(page, site, person):
+    """Give the browser this person's session, without the sign-in form."""
+    client = Client()
+    client.force_login(person)
+    name = settings.SESSION_COOKIE_NAME
+    page.context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": site}])
+
+
+def check_page(page, name=None):
+    """No axe violation and no sideways scrolling, at desk and phone widths, in light and dark.
+
+    With SECONDKEY_SCREENSHOTS set to a folder, it also saves the four pictures there under `name`.
+    """
+    size, folder = page.viewport_size, os.environ.get("SECONDKEY_SCREENSHOTS")
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(axe_source())
+    for label, viewport in (("desk", DESK), ("phone", PHONE)):
+        page.set_viewport_size(viewport)
+        # A colour scheme changes nothing but colours.
+        for scheme, rules in (("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})):
+            page.emulate_media(color_scheme=scheme)
+            if folder and name:
+                page.screenshot(path=Path(folder) / f"{name}-{label}-{scheme}.png", full_page=True)
+            violations = page.evaluate(VIOLATIONS, rules)
+            assert not violations, f"{page.url} ({label}, {scheme}):\n" + "\n".join(violations)
+        assert page.evaluate(TOO_WIDE) <= 0, f"{page.url} scrolls sideways ({label})"
+    page.set_viewport_size(size)
