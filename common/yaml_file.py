@@ -29,7 +29,7 @@ MOST_SHOWN = 50
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+([eE][+-]?[0-9]{1,2})?)?")
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
+VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _MERGE, _CORE_TAGS = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:"
 _EXPECTED = {
     **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "Expected keys with values here."),
@@ -217,7 +217,7 @@ class _Builder:
             if value is not None and place:
                 self.document.spellings[place] = text
             return value
-        return _VARIABLE.sub(lambda match: self.variable(match, node), text) if self.variables else text
+        return VARIABLE.sub(lambda match: self.variable(match, node), text) if self.variables else text
 
     def variable(self, match: re.Match[str], node: yaml.Node) -> str:
         escaped, name = match.groups()

@@ -28,6 +28,7 @@ class Code(StrEnum):
     COOLDOWN = "COOLDOWN"
     TOO_MANY_PENDING = "TOO_MANY_PENDING"
     STOPPED = "STOPPED"
+    DAILY_CAP = "DAILY_CAP"  # a full cap that names no code of its own
 
 
 class Finding(StrEnum):

@@ -1,0 +1,88 @@
+"""Which version of each policy is in force."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db import connection, transaction
+
+from audit.canonical import digest
+from audit.chain import record
+from audit.epoch import Epoch, per_epoch
+from audit.events import Actor, Event
+from common import sql
+from common.errors import Conflict, NotFound, Refusal
+from policy.models import PolicyVersion
+from policy.rehearsal import run_tests
+from policy.source import reload_policy
+from policy.spec import Policy
+
+
+class ActivePolicy(NamedTuple):
+    version_id: int
+    policy: Policy
+
+
+def activate(policy: Policy, *, by: Actor) -> PolicyVersion:
+    """Puts a new version in force. Applying the active version's own text again changes nothing."""
+    failures = [f"{trial.name}: {trial.failure}" for trial in run_tests(policy, sql.now()) if trial.failure]
+    if failures:
+        raise Refusal("\n".join([f"{policy.name} was not applied, because its tests fail.", *failures]))
+    with transaction.atomic():
+        # One apply at a time, or two policies could each find a tool free.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('policy.activate'))")
+        latest = PolicyVersion.objects.filter(name=policy.name).order_by("-version").first()
+        if latest and latest.active and latest.text == policy.text:
+            return latest
+        check_successor(policy)
+        PolicyVersion.objects.filter(name=policy.name, active=True).update(active=False)
+        version = PolicyVersion.objects.create(
+            name=policy.name,
+            version=policy.version,
+            text=policy.text,
+            digest=digest(policy.text),
+            active=True,
+            applied_at=sql.now(),
+            applied_by=by,
+        )
+        detail = {"policy": policy.name, "version": policy.version, "digest": version.digest}
+        record(Event.POLICY_ACTIVATED, by, detail=detail)
+    return version
+
+
+def check_successor(policy: Policy) -> None:
+    """Raises Conflict unless its number is the highest so far and its tools are no other policy's."""
+    latest = (
+        PolicyVersion.objects.filter(name=policy.name).order_by("-version").values_list("version", flat=True).first()
+    )
+    if latest and policy.version <= latest:
+        raise Conflict(
+            f"Version {latest} of {policy.name} has been applied, and a version never changes. "
+            f"Set `version: {latest + 1}` to apply this file."
+        )
+    for other in _active():
+        if other.policy.name != policy.name and (shared := sorted(other.policy.tools.keys() & policy.tools.keys())):
+            raise Conflict(
+                f"The policy {other.policy.name} already owns {', '.join(shared)}. "
+                "A tool belongs to one policy: first apply a version of that one without it."
+            )
+
+
+@lru_cache(maxsize=1024)
+def compiled(version_id: int) -> Policy:
+    """An id is never used twice and its text never changes, so this is never stale."""
+    version = PolicyVersion.objects.filter(id=version_id).first()
+    if not version:
+        raise NotFound(f"There is no policy version {version_id}.")
+    return reload_policy(version.text, str(version))
+
+
+@per_epoch
+def active_policies(epoch: Epoch) -> dict[str, ActivePolicy]:
+    """By the name of each tool."""
+    return {tool: active for active in _active() for tool in active.policy.tools}
+
+
+def _active() -> list[ActivePolicy]:
+    ids = PolicyVersion.objects.filter(active=True).order_by("name").values_list("id", flat=True)
+    return [ActivePolicy(version_id, compiled(version_id)) for version_id in ids]
