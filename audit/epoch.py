@@ -4,9 +4,10 @@ Triggers give the epoch a new value, under the chain's lock, whenever people, ag
 stops change. A decision names the epoch that it was made in, and the database refuses it once that has passed.
 """
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import lru_cache, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -25,6 +26,11 @@ MOST_REMEMBERED = 50_000
 class Epoch:
     value: int
     now: datetime  # the database's clock when the value was read
+    read_at: float = field(default_factory=time.monotonic, compare=False)
+
+    def later(self) -> datetime:
+        """The database's clock by now, without asking it again."""
+        return self.now + timedelta(seconds=time.monotonic() - self.read_at)
 
 
 def current_epoch() -> Epoch:

@@ -1,0 +1,73 @@
+"""How every endpoint authenticates, reads its body and reports errors."""
+
+from typing import Any
+
+from django.http import Http404, HttpRequest
+from ninja import NinjaAPI, Router
+from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from api import strict_json
+from api.calls import Caller, authenticate
+from api.responses import problem_for
+from api.schemas import Problem
+from connectors import replies
+
+
+class AgentRequest(HttpRequest):
+    auth: Caller
+
+
+class AgentKey(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Caller:
+        return self.authenticate(request, request.META.get("HTTP_AUTHORIZATION", ""))
+
+    def authenticate(self, request: HttpRequest, token: str) -> Caller:
+        return authenticate(token)
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        if not request.path.endswith("/report"):
+            return strict_json.parse(request.body)
+        # The tool has run, so whatever it returned is taken, with what cannot be stored escaped.
+        try:
+            return replies.parse(request.body)
+        except ValueError as error:
+            raise strict_json.BadJson(f"The body is not valid JSON: {error}") from None
+
+    def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
+        values = super().parse_querydict(data, list_fields, request)
+        strict_json.check(values)
+        return values
+
+
+class AgentApi(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> Any:
+        """django-ninja has one media type for all responses, and problems have their own."""
+        schema = super().get_openapi_schema(**options)
+        problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
+        content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        for path in schema["paths"].values():
+            for operation in path.values():
+                operation["responses"]["4XX"] = {"description": "Refused. `detail` says why.", "content": content}
+                operation["responses"][503] = {"description": "The database is unreachable.", "content": content}
+        return schema
+
+
+def agent_api(*routers: Router) -> NinjaAPI:
+    api = AgentApi(
+        title="Secondkey",
+        version="1",
+        description="Propose a tool call, wait for its verdict, and claim or follow it.",
+        urls_namespace="api",
+        auth=AgentKey(),
+        parser=StrictParser(),
+    )
+    for kind in (Exception, HttpError, ValidationError, Http404):
+        api.add_exception_handler(kind, lambda request, error: problem_for(error))  # type: ignore[arg-type]
+    for router in routers:
+        api.add_router("", router)
+    return api

@@ -1,0 +1,170 @@
+"""What REST and MCP share: who is calling, and what an agent can do. All of it is blocking; see `threads.off_loop`."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from accounts.agents import open_session
+from accounts.directory import live_key
+from accounts.models import Key
+from api import rate_limit
+from api.payloads import request_json
+from api.schemas import ProposalIn, SessionIn
+from approvals import claims
+from approvals.access import load_for_key, requests_of_key
+from approvals.models import Request
+from approvals.proposal import Proposal
+from approvals.states import State
+from approvals.store import latest, load
+from approvals.submit import submit
+from approvals.transition import Stale, retried
+from audit.epoch import Epoch, current_epoch
+from common.errors import Conflict, Forbidden, Refusal
+from policy.versions import active_policies
+
+TRACEPARENT = re.compile(r"00-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class Unauthorized(Refusal):
+    def __init__(self) -> None:
+        super().__init__("Send a key that is in force, as `Authorization: Bearer KEY`.")
+
+
+@dataclass
+class Caller:
+    secret: str
+    key: Key
+    epoch: Epoch
+
+    def renew(self, epoch: Epoch) -> None:
+        self.key, self.epoch = _key(self.secret, epoch), epoch
+
+
+def authenticate(authorization: str) -> Caller:
+    """From the Authorization header. Counts the call against the agent's rate limit."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not secret.isascii():
+        raise Unauthorized
+    secret, epoch = secret.strip(), current_epoch()
+    caller = Caller(secret, _key(secret, epoch), epoch)
+    rate_limit.count_call(caller.key.agent_id)
+    return caller
+
+
+def propose(
+    caller: Caller, body: ProposalIn, *, idempotency_key: str | None = None, traceparent: str | None = None
+) -> tuple[Request, str | None]:
+    """Returns the request and, if this call claimed it, the claim token."""
+    request = _submit(caller, body, idempotency_key, traceparent)
+    claimable = request.state == State.APPROVED and request.run_by_agent
+    if not (body.claim and claimable and request.action["arguments"] == body.arguments):
+        return request, None
+    with suppress(Conflict):  # the proposal was still taken, and its state says what to do next
+        return claims.claim(caller.key, request.id, body.tool, body.arguments)
+    return load(request.id), None
+
+
+def look(caller: Caller, request_id: UUID, *, follow: bool = False) -> Request:
+    request = load_for_key(caller.key, request_id)
+    caller.renew(request.epoch)  # a long wait can outlast a key
+    return latest(request) if follow else request
+
+
+def page_of_requests(
+    caller: Caller, *, task_id: str | None, state: State | None, before: UUID | None, limit: int
+) -> dict[str, Any]:
+    found = requests_of_key(caller.key)
+    if task_id is not None:
+        found = found.mentioning(task_id).filter(task_id=task_id)
+    if state:
+        found = found.filter(state=state)
+    if before:
+        found = found.filter(id__lt=before)
+    page = list(found.order_by("-id")[: limit + 1])
+    return {
+        "requests": [request_json(request) for request in page[:limit]],
+        "next": str(page[limit - 1].id) if len(page) > limit else None,
+    }
+
+
+def tools(caller: Caller) -> list[dict[str, Any]]:
+    """In the shape of `schemas.ToolOut`."""
+    from policy.explain import explain_to_agent
+
+    listed = []
+    for name, active in sorted(active_policies(caller.epoch).items()):
+        if name in active.policy.tools_for(caller.key.agent.roles):
+            tool = active.policy.tools[name]
+            listed.append(
+                {
+                    "name": name,
+                    "description": tool.description or "",
+                    "effect": tool.effect,
+                    "run": "agent" if tool.run_by_agent else "gate",
+                    "arguments": tool.schema,
+                    "policy": explain_to_agent(active.policy, tool),
+                }
+            )
+    return listed
+
+
+def start_session(caller: Caller, body: SessionIn) -> dict[str, Any]:
+    key, secret = open_session(
+        caller.key,
+        lasting=timedelta(seconds=body.ttl_seconds),
+        subject=body.on_behalf_of,
+        task_id=body.task_id,
+        requested_by=body.requested_by,
+        attributes=body.attributes or {},
+    )
+    return {"key": secret, "expires_at": key.expires_at}
+
+
+def check_pinned(key: Key, subject: str, task_id: str | None) -> None:
+    if key.subject not in (None, subject):
+        raise Forbidden("This session key is pinned to another subject.")
+    if key.task_id is not None and task_id not in (None, key.task_id):
+        raise Forbidden("This session key is pinned to another task.")
+
+
+@retried
+def _submit(caller: Caller, body: ProposalIn, idempotency_key: str | None, traceparent: str | None) -> Request:
+    try:
+        return submit(_proposal(caller.key, body, traceparent), caller.epoch, idempotency_key=idempotency_key)
+    except Stale:
+        caller.renew(current_epoch())
+        raise
+
+
+def _proposal(key: Key, body: ProposalIn, traceparent: str | None) -> Proposal:
+    check_pinned(key, body.on_behalf_of, body.task_id)
+    # A session key is held where the model can reach it, so it vouches only for what it was opened with.
+    if key.subject is not None and (body.attributes or body.requested_by or body.repeat_of):
+        raise Forbidden("A session key cannot set attributes, requested_by or repeat_of.")
+    trace = TRACEPARENT.fullmatch(traceparent or "")
+    return Proposal(
+        agent=key.agent,
+        tool=body.tool,
+        arguments=body.arguments,
+        subject=body.on_behalf_of,
+        task_id=body.task_id or key.task_id,
+        trace_id=body.trace_id or (trace[1] if trace else None),
+        requested_by=body.requested_by or key.requested_by,
+        rationale=body.rationale,
+        model_confidence=body.model_confidence,
+        context=[item.model_dump() for item in body.context or ()],
+        attributes=body.attributes or key.attributes,
+        signals=body.signals or {},
+        repeat_of=body.repeat_of,
+        traceparent=trace[0] if trace else None,
+    )
+
+
+def _key(secret: str, epoch: Epoch) -> Key:
+    key = live_key(epoch, secret)
+    if key is None:
+        raise Unauthorized
+    return key

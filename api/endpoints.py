@@ -1,0 +1,125 @@
+"""The agent API. Each view makes one call, and renders."""
+
+from collections.abc import Callable
+from typing import Annotated
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Router
+from ninja.params.functions import Header, Query
+
+from api import calls
+from api.base import AgentRequest
+from api.payloads import request_json
+from api.responses import json_response, problem_for
+from api.schemas import (
+    AnswerIn,
+    CancelIn,
+    ClaimIn,
+    ProposalIn,
+    ReportIn,
+    RequestOut,
+    RequestPage,
+    SessionIn,
+    SessionOut,
+    ToolList,
+)
+from api.waiting import Wait, needs_its_agent
+from approvals import claims, questions
+from approvals.cancel import cancel_as_agent
+from approvals.models import Request
+from approvals.states import Outcome, State
+from approvals.store import latest
+from common.errors import Conflict
+
+WAIT = "secondkey.wait"  # where a view leaves a long poll for the ASGI application to finish
+
+Seconds = Annotated[float, Query(0, ge=0, le=120, description="Wait this long for the agent to have something to do.")]
+Follow = Annotated[bool, Query(False, description="Answer with the request's successor, if it has one.")]
+IdempotencyKey = Annotated[str | None, Header(None, alias="Idempotency-Key", min_length=1, max_length=255)]
+
+router = Router(tags=["Agents"])
+
+
+@router.post("/requests", response=RequestOut)
+def propose(
+    request: AgentRequest,
+    body: ProposalIn,
+    wait: Seconds,
+    follow: Follow,
+    idempotency_key: IdempotencyKey,
+) -> HttpResponse:
+    """Propose a tool call. A denial is an answer, not an error."""
+    traceparent = request.META.get("HTTP_TRACEPARENT")
+    made, token = calls.propose(request.auth, body, idempotency_key=idempotency_key, traceparent=traceparent)
+    if token:
+        return json_response(request_json(made, token))
+    return _now_or_later(request, latest(made) if follow else made, wait, follow)
+
+
+@router.get("/requests/{uuid:id}", response=RequestOut)
+def get_request(request: AgentRequest, id: UUID, wait: Seconds, follow: Follow) -> HttpResponse:
+    """One request. With `wait`, it answers once the request is final, can be claimed, or has a question."""
+    return _now_or_later(request, calls.look(request.auth, id, follow=follow), wait, follow)
+
+
+@router.get("/requests", response=RequestPage)
+def list_requests(
+    request: AgentRequest,
+    task_id: str | None = None,
+    state: State | None = None,
+    before: UUID | None = None,
+    limit: Annotated[int, Query(50, ge=1, le=200)] = 50,
+) -> HttpResponse:
+    """This agent's requests, newest first."""
+    return json_response(calls.page_of_requests(request.auth, task_id=task_id, state=state, before=before, limit=limit))
+
+
+@router.post("/requests/{uuid:id}/claim", response=RequestOut)
+def claim(request: AgentRequest, id: UUID, body: ClaimIn) -> HttpResponse:
+    """Revalidate and use up the approval of a tool that the agent runs. Only the holder of the token may run it."""
+    return _changing(request, id, lambda: claims.claim(request.auth.key, id, body.tool, body.arguments))
+
+
+@router.post("/requests/{uuid:id}/report", response=RequestOut)
+def report(request: AgentRequest, id: UUID, body: ReportIn) -> HttpResponse:
+    """End a claim. `failed` means that it is known not to have happened."""
+    key, outcome = request.auth.key, Outcome(body.outcome)
+    return _changing(request, id, lambda: (claims.report(key, id, body.claim_token, outcome, body.result), None))
+
+
+@router.post("/requests/{uuid:id}/cancel", response=RequestOut)
+def cancel(request: AgentRequest, id: UUID, body: CancelIn) -> HttpResponse:
+    """End a request that has not started to run."""
+    return _changing(request, id, lambda: (cancel_as_agent(request.auth.key, id, body.reason), None))
+
+
+@router.post("/requests/{uuid:id}/answer", response=RequestOut)
+def answer(request: AgentRequest, id: UUID, body: AnswerIn) -> HttpResponse:
+    """Answer a reviewer's question."""
+    return _changing(request, id, lambda: (questions.answer(request.auth.key, id, body.text), None))
+
+
+@router.get("/tools", response=ToolList)
+def list_tools(request: AgentRequest) -> HttpResponse:
+    """This agent's tools, with their schemas and the policy in plain words."""
+    return json_response({"tools": calls.tools(request.auth)})
+
+
+@router.post("/sessions", response=SessionOut)
+def open_session(request: AgentRequest, body: SessionIn) -> HttpResponse:
+    """A short-lived key that is pinned to one subject and task, for a sandbox or an MCP client."""
+    return json_response(calls.start_session(request.auth, body))
+
+
+def _now_or_later(http: AgentRequest, request: Request, seconds: float, follow: bool) -> HttpResponse:
+    if seconds and not needs_its_agent(request):
+        http.META[WAIT] = Wait(http.auth, request.id, seconds, follow, since=http.META.get("secondkey.arrived", 0.0))
+    return json_response(request_json(request))
+
+
+def _changing(http: AgentRequest, request_id: UUID, change: Callable[[], tuple[Request, str | None]]) -> HttpResponse:
+    try:
+        return json_response(request_json(*change()))
+    except Conflict as conflict:
+        return problem_for(conflict, request=request_json(calls.look(http.auth, request_id)))

@@ -1,0 +1,42 @@
+"""A request as its agent may see it. Evidence, an `ask` rule's reason, notes and error text are left out."""
+
+from typing import Any
+
+from django.conf import settings
+
+from approvals.messages import agent_message, customer_message
+from approvals.models import Request
+
+
+def request_json(request: Request, claim_token: str | None = None) -> dict[str, Any]:
+    """In the shape of `schemas.RequestOut`."""
+    assessment = request.assessment
+    payload = {
+        "id": str(request.id),
+        "url": f"{settings.SECONDKEY_URL}/requests/{request.id}/",
+        "state": request.state,
+        "risk_tier": request.risk_tier,
+        "action_hash": request.action_hash,
+        "tool": request.tool,
+        "arguments": request.action.get("arguments", {}),
+        "on_behalf_of": request.subject,
+        "task_id": request.task_id,
+        "effect": request.effect,
+        "run": "agent" if request.run_by_agent else "gate",
+        "verdict": {"kind": request.verdict, "code": request.code, "reason": assessment.get("reason")},
+        "approvers": request.approvers or None,
+        "created_at": request.created_at.isoformat(),
+        "expires_at": request.expires_at and request.expires_at.isoformat(),
+        "predecessor_id": request.predecessor_id and str(request.predecessor_id),
+        "successor_id": request.successor_id and str(request.successor_id),
+        "earlier_id": assessment["earlier"] if assessment.get("earlier_is_own") else None,
+        "question": request.question,
+        "rejection": request.rejection,
+        "outcome": request.outcome,
+        "result": request.result,
+        "customer_message": customer_message(request),
+        "agent_message": agent_message(request),
+    }
+    if claim_token:
+        payload |= {"idempotency_key": request.action["idempotency_key"], "claim_token": claim_token}
+    return payload

@@ -1,0 +1,142 @@
+"""What the API takes and gives. Nothing is coerced, and unknown fields are refused."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from approvals.states import State
+from policy.terms import Kind
+
+Name = Annotated[str, Field(min_length=1, max_length=255)]
+Text = Annotated[str, Field(max_length=4000)]
+# It goes into the audit log, which holds no free text.
+TraceId = Annotated[str, Field(pattern=r"^[!-~]{1,128}$")]
+OutcomeName = Literal["succeeded", "pending", "failed", "unknown"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class ContextItem(Strict):
+    label: Name
+    text: str
+    url: Annotated[str, Field(max_length=2000)] | None = None
+
+
+class ProposalIn(Strict):
+    tool: Name
+    arguments: dict[str, Any]
+    on_behalf_of: Name = Field(description="The subject, from the runtime's own signed-in session.")
+    task_id: Name | None = None
+    trace_id: TraceId | None = None
+    rationale: str | None = Field(None, description="The model's words. Shown as unverified, never read by policy.")
+    model_confidence: float | None = Field(None, description="Stored, and never read by policy.")
+    context: Annotated[list[ContextItem], Field(max_length=100)] | None = None
+    requested_by: Name | None = Field(None, description="The member of staff who drives the agent.")
+    attributes: dict[str, Any] | None = Field(None, description="Trusted values, for the policy.")
+    signals: dict[Name, float] | None = Field(None, description="Classifier scores, which can only tighten.")
+    repeat_of: Name | None = Field(None, description="The id of the identical request that this knowingly repeats.")
+    claim: bool = Field(False, description="For a tool that the agent runs: claim it at once if it is approved.")
+
+
+class ClaimIn(Strict):
+    tool: Name
+    arguments: dict[str, Any]
+
+
+class ReportIn(Strict):
+    claim_token: Name
+    outcome: OutcomeName
+    result: Any = None
+
+
+class CancelIn(Strict):
+    reason: Text = ""
+
+
+class AnswerIn(Strict):
+    text: Annotated[Text, Field(min_length=1)]
+
+
+class SessionIn(Strict):
+    on_behalf_of: Name
+    task_id: Name | None = None
+    requested_by: Name | None = None
+    attributes: dict[str, Any] | None = None
+    ttl_seconds: Annotated[int, Field(ge=1, le=86_400)] = 3600
+
+
+class VerdictOut(BaseModel):
+    kind: Kind
+    code: str | None
+    reason: str | None
+
+
+class RejectionOut(BaseModel):
+    reason_code: str
+    message: str | None
+
+
+class RequestOut(BaseModel):
+    id: UUID
+    url: str = Field(description="The request's page, for people.")
+    state: State
+    risk_tier: Literal[0, 1, 2]
+    action_hash: str
+    tool: str
+    arguments: dict[str, Any]
+    on_behalf_of: str
+    task_id: str | None
+    effect: Literal["read", "reversible", "irreversible"] | None
+    run: Literal["agent", "gate"]
+    verdict: VerdictOut
+    approvers: dict[str, int] | None
+    created_at: datetime
+    expires_at: datetime | None
+    predecessor_id: UUID | None
+    successor_id: UUID | None
+    earlier_id: UUID | None = Field(description="This agent's request that this one was blocked for repeating.")
+    question: str | None
+    rejection: RejectionOut | None
+    outcome: OutcomeName | None
+    result: Any
+    customer_message: str | None
+    agent_message: str
+    idempotency_key: str | None = Field(None, description="Only in the response that claims it.")
+    claim_token: str | None = Field(None, description="Only in the response that claims it.")
+
+
+class RequestPage(BaseModel):
+    requests: list[RequestOut]
+    next: UUID | None = Field(description="Pass it as `before` for the next page.")
+
+
+class ToolOut(BaseModel):
+    name: str
+    description: str
+    effect: Literal["read", "reversible", "irreversible"]
+    run: Literal["agent", "gate"]
+    arguments: dict[str, Any] = Field(description="JSON Schema.")
+    policy: list[str] = Field(description="How calls are decided, in plain words.")
+
+
+class ToolList(BaseModel):
+    tools: list[ToolOut]
+
+
+class SessionOut(BaseModel):
+    key: str
+    expires_at: datetime
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    request: RequestOut | None = Field(None, description="With a 409: the request as it now is.")

@@ -1,0 +1,55 @@
+"""Reaching a system of record, with no database connection held meanwhile."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from approvals.records import StoredCall
+from common import sql
+from common.errors import Refusal
+from connectors import registry
+from connectors.base import Connector, Unavailable
+from policy.terms import Call
+
+# Far fewer than a web process has threads, so a connector that hangs cannot use them all up.
+MOST_READS_AT_ONCE = 64
+
+_reading: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(MOST_READS_AT_ONCE))
+
+
+def stored(call: Call | None) -> StoredCall | None:
+    return StoredCall(connector=call.connector, operation=call.operation, values=call.values) if call else None
+
+
+def reach(name: str) -> Connector:
+    try:
+        connector = registry.connector(name)
+    except Refusal as refusal:
+        raise Unavailable(str(refusal)) from None
+    if not connector.local:
+        sql.release_connection()
+    return connector
+
+
+def timeout_of(name: str) -> timedelta:
+    connector = registry.declared().get(name)
+    return connector.timeout if connector else timedelta()
+
+
+def read(call: Call, traceparent: str | None) -> Any:
+    with _turn(call.connector):
+        return reach(call.connector).read(call.operation, call.values, traceparent)
+
+
+@contextmanager
+def _turn(name: str) -> Iterator[None]:
+    turns = _reading[name]
+    if not turns.acquire(blocking=False):
+        raise Unavailable(f"{name} already has {MOST_READS_AT_ONCE} reads unanswered.")
+    try:
+        yield
+    finally:
+        turns.release()

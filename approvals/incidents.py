@@ -1,0 +1,53 @@
+"""Things that a person must look into."""
+
+from django.db import transaction
+
+from approvals.models import Incident, Request, Severity
+from audit.chain import record
+from audit.events import GATE, Actor, Event
+from common import sql
+
+
+def raise_finding(
+    kind: str,
+    subject: str,
+    severity: Severity,
+    title: str,
+    description: str = "",
+    *,
+    request: Request | None = None,
+    by: Actor = GATE,
+) -> Incident:
+    """Open an incident, once for each `kind` and `subject`, however often it is found."""
+    with transaction.atomic():
+        incident, is_new = Incident.objects.get_or_create(
+            finding=f"{kind}:{subject}",
+            defaults={
+                "kind": kind,
+                "severity": severity,
+                "title": title,
+                "description": description,
+                "request": request,
+                "opened_by": by,
+                "opened_at": sql.now,
+            },
+        )
+        if is_new:
+            detail = {"incident": incident.pk, "kind": kind, "severity": severity.value}
+            record(Event.INCIDENT_OPENED, by, request_id=incident.request_id, detail=detail)
+    return incident
+
+
+def resolve_finding(finding: str, resolution: str, *, by: Actor = GATE) -> None:
+    """Resolve its incident, if one is open."""
+    with transaction.atomic():
+        incident = Incident.objects.select_for_update(no_key=True).filter(finding=finding, resolved_at=None).first()
+        if incident:
+            incident.resolved_at, incident.resolved_by, incident.resolution = sql.now(), by, resolution
+            incident.save(update_fields=["resolved_at", "resolved_by", "resolution"])
+            record(Event.INCIDENT_RESOLVED, by, request_id=incident.request_id, detail={"incident": incident.pk})
+
+
+def hold(request: Request) -> None:
+    """Lock its open incidents before a transaction takes the chain's lock, which always comes last."""
+    list(Incident.objects.select_for_update(no_key=True).filter(request=request, resolved_at=None).values("pk"))

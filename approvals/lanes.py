@@ -1,0 +1,110 @@
+"""Waking workers. Each connector has a lane with threads of its own, so one that hangs holds up no other.
+
+Redis holds only hints: the ids of requests that PostgreSQL says are due. A `drain` task lingers on its lane for a
+while, so under load a wake-up costs one Redis call and no Celery message.
+"""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import UUID
+
+import redis
+from celery import current_app
+from kombu.exceptions import OperationalError
+
+from approvals.models import Request
+from common import sql
+from common.redis_client import READ_TIMEOUT_SECONDS, redis_client
+
+THREADS_PER_LANE = 8
+LINGER_SECONDS = READ_TIMEOUT_SECONDS - 1
+
+log = logging.getLogger(__name__)
+_stopping = threading.Event()
+_seats: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(THREADS_PER_LANE))
+_in_hand: dict[UUID, int] = {}
+
+
+def wake(lane: str, request_ids: Sequence[UUID]) -> bool:
+    """False if Redis is down. That loses nothing: the sweep finds the same rows."""
+    hints = redis_client().pipeline(transaction=False)
+    hints.zadd(_hints(lane), dict.fromkeys(map(str, request_ids), time.time()), nx=True).zcard(_hints(lane))
+    try:
+        # A lingering task takes its hint between the two commands, so what is left is what nobody is free for.
+        _, untaken = hints.execute()
+        for _ in range(min(untaken, len(request_ids), THREADS_PER_LANE)):
+            current_app.send_task("approvals.drain", [lane], queue="execution", expires=60)
+    except (redis.RedisError, OperationalError) as error:
+        log.warning("Could not wake a worker: %s", error)
+        return False
+    return True
+
+
+def wake_next_on_target(finished: Request) -> None:
+    found = sql.row(
+        "SELECT id, lane FROM approvals_request WHERE state = 'APPROVED' AND target = $1 AND NOT run_by_agent"
+        " ORDER BY id LIMIT 1",
+        finished.target,
+    )
+    if found:
+        wake(found[1], [found[0]])
+
+
+def drain(lane: str, work: Callable[[UUID], None]) -> None:
+    with _seat(lane) as seated, suppress(redis.RedisError):
+        while seated and not _stopping.is_set():
+            hint: Any = redis_client().bzpopmin(_hints(lane), LINGER_SECONDS)
+            if hint is None:
+                return
+            _attend(UUID(hint[1].decode()), work)
+
+
+def drain_here(lane: str, request_ids: Sequence[UUID], work: Callable[[UUID], None]) -> None:
+    """Do a lane's work on this process's own threads, for when Redis is down."""
+    waiting = list(reversed(request_ids))
+
+    def run() -> None:
+        with _seat(lane) as seated, suppress(IndexError):
+            while seated and not _stopping.is_set():
+                _attend(waiting.pop(), work)
+
+    for _ in range(min(len(waiting), THREADS_PER_LANE)):
+        threading.Thread(target=run, name=f"lane-{lane}").start()
+
+
+def stop() -> None:
+    """Take no more work. Calls in flight finish."""
+    _stopping.set()
+
+
+def _hints(lane: str) -> str:
+    return f"secondkey:lane:{lane}"
+
+
+@contextmanager
+def _seat(lane: str) -> Iterator[bool]:
+    seats = _seats[lane]
+    seated = seats.acquire(blocking=False)
+    try:
+        yield seated
+    finally:
+        if seated:
+            seats.release()
+
+
+def _attend(request_id: UUID, work: Callable[[UUID], None]) -> None:
+    me = threading.get_ident()
+    if _in_hand.setdefault(request_id, me) != me:
+        return
+    try:
+        work(request_id)
+    except Exception:
+        log.exception("Work on request %s failed. It is tried again when it is next due.", request_id)
+    finally:
+        del _in_hand[request_id]
+        sql.release_connection()

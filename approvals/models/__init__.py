@@ -1,0 +1,24 @@
+from approvals.models.authority import Delegation, Stop, TeamLimit
+from approvals.models.incident import Incident, IncidentNote, Severity
+from approvals.models.request import Approval, CapCounter, Ground, ProposalKey, Request, Term
+from approvals.models.review import Decision, Presence, Question, RejectionReason, Vote
+
+__all__ = [
+    "Approval",
+    "CapCounter",
+    "Decision",
+    "Delegation",
+    "Ground",
+    "Incident",
+    "IncidentNote",
+    "Presence",
+    "ProposalKey",
+    "Question",
+    "RejectionReason",
+    "Request",
+    "Severity",
+    "Stop",
+    "TeamLimit",
+    "Term",
+    "Vote",
+]

@@ -1,0 +1,223 @@
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import orjson
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import MD5
+
+from accounts.models import Agent
+from accounts.names import folded
+from approvals.ids import first_id_at
+from approvals.records import (
+    ActionRecord,
+    AssessmentRecord,
+    ExecutionRecord,
+    ProposalRecord,
+    RejectionRecord,
+    Reservation,
+)
+from approvals.states import State
+from audit.epoch import Epoch
+from policy.models import PolicyVersion
+
+DOCUMENTS = ("action_text", "proposal_text", "assessment_text", "execution_text", "result_text")
+LONGEST_TERM = 200
+
+
+class Ground(NamedTuple):
+    """A role in which a person can vote, and the delegation through which they hold it, if any."""
+
+    role: str
+    delegation_id: int | None
+
+
+class Approval(NamedTuple):
+    voter_id: int
+    grounds: tuple[Ground, ...]
+
+
+class Requests(models.QuerySet["Request"]):
+    def between(self, start: datetime | None, end: datetime | None) -> Self:
+        """Made at or after `start` and before `end`."""
+        made = self.filter(id__gte=first_id_at(start)) if start else self
+        return made.filter(id__lt=first_id_at(end)) if end else made
+
+    def mentioning(self, text: str) -> Self:
+        """With this subject, task, trace, target or short argument, in any letter case. Order them by id."""
+        return self.filter(terms__term=folded(text)[:LONGEST_TERM])
+
+    def for_lists(self) -> Self:
+        return self.defer(*DOCUMENTS)
+
+
+class Request(models.Model):
+    """Written only by `approvals.transition`. Order by id for order in time."""
+
+    id = models.UUIDField(primary_key=True)
+    created_at = models.DateTimeField()
+    agent = models.ForeignKey(Agent, models.PROTECT, db_index=False, related_name="+")
+    policy_version = models.ForeignKey(PolicyVersion, models.PROTECT, null=True, db_index=False, related_name="+")
+    predecessor = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
+    undo_of = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="undos")
+    subject = models.TextField()
+    tool = models.TextField()
+    task_id = models.TextField(null=True)
+    trace_id = models.TextField(null=True)
+    effect = models.TextField(null=True)  # None for a tool that no policy has
+    run_by_agent = models.BooleanField()
+    lane = models.TextField()  # the connector that its work waits on
+    risk_tier = models.SmallIntegerField()
+    verdict = models.TextField()
+    code = models.TextField(null=True)
+    rule = models.SmallIntegerField(null=True)
+    amount_minor = models.BigIntegerField(null=True)
+    currency = models.TextField(null=True)
+    target = models.TextField(null=True)
+    summary = models.TextField()  # with redacted arguments masked, for lists and notifications
+    parties = ArrayField(models.TextField())  # folded names of those who may not decide it
+    fingerprint = models.UUIDField()  # the same for the same subject, tool and arguments
+    ordinal = models.IntegerField(null=True)  # its place among admitted writes with that fingerprint
+    probation = models.TextField(null=True)  # the tool's digest, while it is on probation
+    canary = models.BooleanField()
+    action_hash = models.TextField()
+    action_text = models.TextField()
+    proposal_text = models.TextField()
+    assessment_text = models.TextField()
+    erased_at = models.DateTimeField(null=True)
+
+    # The rest moves. Each write is conditional on `revision`, which makes it a worker's fencing token too.
+    revision = models.IntegerField()
+    state = models.TextField()
+    changed_at = models.DateTimeField()  # when it entered that state
+    decided_at = models.DateTimeField(null=True)  # when people approved or rejected it
+    expires_at = models.DateTimeField(null=True)
+    remind_at = models.DateTimeField(null=True)
+    escalate_at = models.DateTimeField(null=True)
+    escalated = models.BooleanField()
+    due_at = models.DateTimeField(null=True)  # when the gate next has work for it; during a call, the lease's end
+    roles = ArrayField(models.TextField())  # those that may see it
+    open_roles = ArrayField(models.TextField())  # those that can fill a seat now
+    holds_target = models.BooleanField()
+    successor = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
+    question = models.TextField(null=True)  # a reviewer's, until the agent answers
+    outcome = models.TextField(null=True)
+    reservations_text = models.TextField()
+    execution_text = models.TextField()
+    rejection_text = models.TextField(null=True)
+    result_text = models.TextField(null=True)
+
+    # Read along with the row by `approvals.store.load`.
+    epoch: Epoch
+    approvals: list[Approval]
+
+    objects = Requests.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(MD5("target"), condition=Q(holds_target=True), name="one_request_per_target"),
+            models.UniqueConstraint(
+                fields=["fingerprint", "ordinal"], condition=Q(ordinal__isnull=False), name="one_identical_at_a_time"
+            ),
+            models.UniqueConstraint(
+                fields=["predecessor"], condition=Q(predecessor__isnull=False), name="one_successor"
+            ),
+            models.CheckConstraint(
+                name="a_canary_never_runs",
+                condition=Q(canary=False) | Q(state__in=["WAITING_FOR_APPROVAL", "REJECTED", "EXPIRED", "CANCELLED"]),
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["state", "id"], name="request_by_state"),
+            models.Index(fields=["tool", "id"], name="request_by_tool"),
+            models.Index(fields=["agent", "id"], name="request_by_agent"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="request_due"),
+            models.Index(
+                fields=["expires_at", "id"],
+                condition=Q(state__in=["WAITING_FOR_APPROVAL", "APPROVED"]),
+                name="request_by_deadline",
+            ),
+            models.Index(
+                fields=["agent"], condition=Q(state="WAITING_FOR_APPROVAL", canary=False), name="request_pending"
+            ),
+            models.Index(fields=["tool", "changed_at"], condition=Q(state="REJECTED"), name="request_rejected"),
+            models.Index(fields=["probation"], condition=Q(probation__isnull=False), name="request_on_probation"),
+            models.Index(fields=["undo_of"], condition=Q(undo_of__isnull=False), name="request_undoing"),
+        ]
+
+    @cached_property
+    def action(self) -> ActionRecord:
+        """This and the next two are empty once erased."""
+        action: ActionRecord = orjson.loads(self.action_text)
+        return action
+
+    @cached_property
+    def proposal(self) -> ProposalRecord:
+        proposal: ProposalRecord = orjson.loads(self.proposal_text)
+        return proposal
+
+    @cached_property
+    def assessment(self) -> AssessmentRecord:
+        assessment: AssessmentRecord = orjson.loads(self.assessment_text)
+        return assessment
+
+    @property
+    def execution(self) -> ExecutionRecord:
+        execution: ExecutionRecord = orjson.loads(self.execution_text)
+        return execution
+
+    @property
+    def reservations(self) -> list[Reservation]:
+        reservations: list[Reservation] = orjson.loads(self.reservations_text)
+        return reservations
+
+    @property
+    def rejection(self) -> RejectionRecord | None:
+        rejection: RejectionRecord | None = orjson.loads(self.rejection_text or "null")
+        return rejection
+
+    @property
+    def result(self) -> Any:
+        return orjson.loads(self.result_text or "null")
+
+    @property
+    def approvers(self) -> dict[str, int]:
+        return self.action.get("approvers") or {}
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state == State.WAITING_FOR_APPROVAL
+
+
+class Term(models.Model):
+    """What a request can be found by. Kept apart so that a change of state rewrites none of these index entries."""
+
+    pk = models.CompositePrimaryKey("term", "request")
+    term = models.TextField(db_collation="C")
+    request = models.ForeignKey(Request, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="terms")
+
+
+class ProposalKey(models.Model):
+    """An agent's Idempotency-Key, and the request that it was answered with."""
+
+    pk = models.CompositePrimaryKey("agent", "key")
+    agent = models.ForeignKey(Agent, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
+    key = models.TextField()  # a digest, since keys are often built from customers' data
+    fingerprint = models.UUIDField()
+    request = models.ForeignKey(Request, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
+
+
+class CapCounter(models.Model):
+    pk = models.CompositePrimaryKey("counter", "day")
+    counter = models.TextField()  # a digest of `CapUse.counter`, which can be long and can name a customer
+    day = models.DateField()
+    cap = models.TextField()
+    currency = models.TextField(null=True)
+    limit = models.BigIntegerField()
+    used = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="cap_use_is_not_negative", condition=Q(used__gte=0))]
+        indexes = [models.Index(fields=["day"], name="cap_by_day")]

@@ -1,0 +1,44 @@
+"""A reviewer asks the agent for more. The request keeps waiting, and the answer grants nothing."""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from accounts.models import Key, Person
+from approvals.access import load_for_key, load_to_handle
+from approvals.models import Question, Request
+from approvals.transition import Change, entry, retried
+from approvals.voting import LONGEST_NOTE, why_not_open
+from audit.events import Event
+from common.errors import Conflict, Refusal
+
+
+@retried
+def ask(request_id: UUID, text: str, *, by: Person) -> Request:
+    request = load_to_handle(by, request_id)
+    if closed := why_not_open(request):
+        raise Conflict(closed)
+    if request.question:
+        raise Conflict("The agent has not yet answered the last question.")
+    if not text.strip() or len(text) > LONGEST_NOTE:
+        raise Refusal(f"Write a question of up to {LONGEST_NOTE:,} characters.")
+    with transaction.atomic():
+        question = Question.objects.create(request=request, asked_by=by, asked_at=request.epoch.now, text=text)
+        asked = entry(request, Event.QUESTION_ASKED, by.actor, {"question": question.pk})
+        Change().set(request, question=text).include(tell_agent=True).log(asked).commit()
+    return request
+
+
+@retried
+def answer(key: Key, request_id: UUID, text: str) -> Request:
+    request = load_for_key(key, request_id)
+    question = request.questions.order_by("id").last()
+    if question and not request.question and question.answer == text:
+        return request  # a resend
+    if not question or not request.question:
+        raise Conflict("There is no open question on this request.")
+    with transaction.atomic():
+        Question.objects.filter(pk=question.pk).update(answer=text, answered_at=request.epoch.now)
+        answered = entry(request, Event.QUESTION_ANSWERED, key.agent.actor, {"question": question.pk})
+        Change().set(request, question=None).log(answered).commit()
+    return request

@@ -1,0 +1,124 @@
+"""After a timeout, a crash or a lagging read-back: ask the system of record, and send again only where that is safe."""
+
+from datetime import datetime
+from uuid import UUID
+
+from accounts import directory
+from accounts.models import Person
+from approvals import calls
+from approvals.access import load_to_handle
+from approvals.models import Request
+from approvals.policies import is_outdated
+from approvals.readback import Inconclusive, read_back
+from approvals.records import ExecutionRecord
+from approvals.revalidate import Cleared, revalidate
+from approvals.send import lease_for, send
+from approvals.settle import LONGEST_PAUSE_WHEN_SETTLED, WATCH_FOR, next_check, settle, settle_as_read, unsure
+from approvals.start import commit_executing, time_to_revalidate
+from approvals.states import SETTLED, Outcome, State
+from approvals.stops import stop_for
+from approvals.transition import Change, retried, to_text
+from audit.events import GATE
+from common.errors import Conflict, Refusal
+from connectors import registry
+from connectors.base import Unavailable
+from policy.terms import Finding
+
+_RECORDABLE = {Outcome.SUCCEEDED: State.EXECUTED, Outcome.FAILED: State.FAILED}
+
+
+def recover(request: Request) -> None:
+    """For a request whose call has been started. Raises `Stale` if somebody else writes to it first."""
+    execution = request.execution
+    if request.state in SETTLED:
+        return _watch(request, execution)
+    if request.effect == "read":
+        return settle(request, State.FAILED, Outcome.FAILED, execution)
+    lease = {"due_at": request.epoch.now + calls.timeout_of(request.lane) + time_to_revalidate(request)}
+    if request.state == State.EXECUTING:
+        # Whoever had the lease may have sent it. From this commit on, they can write nothing.
+        execution |= {"never_left": False, "error": "Nothing was heard of the call before its lease ran out."}
+        fields = {"outcome": Outcome.UNKNOWN, "execution_text": to_text(execution)}
+        Change().move(request, State.RECONCILING, by=GATE, **lease, **fields).commit()
+    else:
+        Change().set(request, **lease).commit()
+
+    # What never left cannot be what the system of record shows.
+    finding = None if execution.get("never_left") else read_back(request, execution)
+    if finding and settle_as_read(request, finding, execution):
+        return None
+    if finding is None and execution.get("accepted"):
+        return settle(request, State.EXECUTED, Outcome.SUCCEEDED, execution)
+    if finding in (None, Finding.ABSENT) and _safe_to_resend(request, execution):
+        return _resend(request, execution)
+    # A read-back that lags or is down may yet answer. Where there is none, or it proves nothing, only a person can.
+    return unsure(request, execution, needs_person=finding in (None, Inconclusive.AMBIGUOUS))
+
+
+@retried
+def recheck(request_id: UUID, *, by: Person) -> Request:
+    request = load_to_handle(by, request_id)
+    if request.state not in SETTLED | {State.RECONCILING} or request.erased_at or request.effect == "read":
+        raise Conflict("There is no outcome to check.")
+    recover(request)
+    return request
+
+
+@retried
+def record_outcome(request_id: UUID, outcome: str, note: str, *, by: Person) -> Request:
+    """A person has looked in the system of record, and says what happened."""
+    request = load_to_handle(by, request_id)
+    if request.state != State.RECONCILING:
+        raise Conflict(f"The outcome is no longer unknown: this request is {request.state.lower()}.")
+    if outcome not in _RECORDABLE:
+        raise Refusal("Say whether it happened or not.")
+    if not note.strip():
+        raise Refusal("Say in the note where you looked and what you saw.")
+    execution = request.execution | ExecutionRecord(recorded_by=by.username, note=note, checks=0)
+    settle(request, _RECORDABLE[Outcome(outcome)], Outcome(outcome), execution, by=by.actor)
+    return request
+
+
+def _safe_to_resend(request: Request, execution: ExecutionRecord) -> bool:
+    if request.run_by_agent or any(execution.get(flag) for flag in ("accepted", "declined", "restored")):
+        return False
+    if execution.get("never_left"):
+        return True
+    connector = registry.declared().get(request.lane)
+    # The key must still be remembered when the new attempt arrives.
+    age = request.epoch.later() + lease_for(request) - datetime.fromisoformat(execution["first_sent_at"])
+    return connector is not None and connector.idempotent and age < connector.key_ttl
+
+
+def _resend(request: Request, execution: ExecutionRecord) -> None:
+    assert request.expires_at
+    stands = (
+        request.epoch.now < request.expires_at
+        and not is_outdated(request)
+        and directory.agents(request.epoch)[request.agent_id].is_active
+    )
+    if stands and stop_for(request.epoch, request.agent_id, request.tool):
+        return unsure(request, execution)
+    try:
+        cleared = revalidate(request) if stands else None
+    except Unavailable as error:
+        execution["error"] = str(error)
+        return unsure(request, execution)
+    if isinstance(cleared, Cleared):
+        execution["attempts"] += 1
+        commit_executing(request, cleared, execution, by=GATE, lease=lease_for(request))
+        return send(request)
+    execution["error"] = "The approval no longer stands, so the call was not sent again."
+    if execution.get("never_left"):
+        return settle(request, State.FAILED, Outcome.FAILED, execution)
+    return unsure(request, execution, needs_person=True)
+
+
+def _watch(request: Request, execution: ExecutionRecord) -> None:
+    finding = read_back(request, execution)
+    if finding and settle_as_read(request, finding, execution):
+        return
+    pending = request.state == State.VERIFIED and request.outcome == Outcome.PENDING
+    recent = "recorded_by" in execution and request.epoch.now - request.changed_at < WATCH_FOR
+    due_at = next_check(request, execution, LONGEST_PAUSE_WHEN_SETTLED) if finding and (pending or recent) else None
+    Change().set(request, due_at=due_at, execution_text=to_text(execution)).commit()

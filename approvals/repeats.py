@@ -1,0 +1,92 @@
+"""What earlier requests say about a new one: the same write, or another on a target where one was just rejected."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from approvals.case import Case
+from approvals.models import RejectionReason
+from approvals.states import OPEN, TOOK_EFFECT, State
+from common import sql
+from policy.terms import Code, Kind
+
+_COLUMNS = "id, agent_id, state, changed_at, successor_id"
+
+# The newest gives the next ordinal. The rest skips those that came to nothing, however many there are.
+_IDENTICAL = f"""
+(SELECT ordinal, {_COLUMNS} FROM approvals_request WHERE fingerprint = $1 AND ordinal IS NOT NULL
+ ORDER BY ordinal DESC LIMIT 1)
+UNION
+(SELECT ordinal, {_COLUMNS} FROM approvals_request WHERE fingerprint = $1 AND ordinal IS NOT NULL
+ AND (successor_id IS NOT NULL OR state NOT IN ('EXPIRED', 'CANCELLED', 'FAILED')) ORDER BY ordinal DESC LIMIT 8)
+ORDER BY ordinal DESC
+"""
+
+_REJECTED_ON_TARGET = """
+SELECT r.id, v.authority -> 0 ->> 0, v.reason_code
+FROM approvals_request r JOIN approvals_vote v ON v.request_id = r.id AND v.decision = 'reject'
+WHERE r.state = 'REJECTED' AND r.tool = $1 AND r.changed_at > $2 AND r.target = $3 AND NOT r.canary
+ORDER BY r.changed_at DESC LIMIT 1
+"""
+
+
+class Earlier(NamedTuple):
+    id: UUID
+    agent_id: int
+    state: str
+    changed_at: datetime
+    successor_id: UUID | None
+
+
+@dataclass(frozen=True)
+class History:
+    """Two identical proposals at once take the same `next_ordinal`, so the database stores only one."""
+
+    next_ordinal: int
+    obstacle: Earlier | None = None
+
+
+def history(case: Case, *, apart_from: UUID | None = None) -> History:
+    rows = sql.rows(_IDENTICAL, case.proposal.fingerprint)
+    next_ordinal = rows[0][0] + 1 if rows else 1
+    tips = [tip for row in rows if (tip := _tip(Earlier(*row[1:]))).id != apart_from]
+    now, tool = case.epoch.now, case.tool
+    done = [tip for tip in tips if tip.state in TOOK_EFFECT and now - tip.changed_at < tool.repeat_window]
+    obstacles = [
+        *(tip for tip in tips if tip.state in OPEN),
+        *(tip for tip in tips if tip.state == State.REJECTED and now - tip.changed_at < tool.cooldown),
+        *(tip for tip in done[:1] if str(tip.id) != case.proposal.repeat_of),
+    ]
+    return History(next_ordinal, obstacles[0] if obstacles else None)
+
+
+def block_as_repeat(case: Case, earlier: Earlier) -> dict[str, object]:
+    """Returns notes for the assessment."""
+    if earlier.state in OPEN:
+        case.block(Code.ALREADY_REQUESTED, "The same action has already been requested, and is still open.")
+    elif earlier.state == State.REJECTED:
+        case.block(Code.COOLDOWN, "A person rejected the same action a short while ago.")
+    else:
+        case.block(Code.ALREADY_DONE, "The same action has already been done.")
+    return {"earlier": str(earlier.id), "earlier_is_own": earlier.agent_id == case.proposal.agent.pk}
+
+
+def heed_rejection(case: Case) -> dict[str, object]:
+    """Send what would run alone to the role that just rejected an action like it. Returns notes for the assessment."""
+    if case.verdict.kind is not Kind.ALLOW or not case.verdict.target or not case.is_write:
+        return {}
+    found = sql.row(_REJECTED_ON_TARGET, case.proposal.tool, case.epoch.now - case.tool.cooldown, case.verdict.target)
+    if found is None:
+        return {}
+    rejected_id, role, reason_code = found
+    reason = RejectionReason(reason_code).label.lower()
+    case.require({role: 1}, f"An action like this on the same target was just rejected ({reason})")
+    return {"earlier": str(rejected_id)}
+
+
+def _tip(earlier: Earlier) -> Earlier:
+    """A successor answers for its predecessors."""
+    while earlier.successor_id:
+        earlier = Earlier(*sql.rows(f"SELECT {_COLUMNS} FROM approvals_request WHERE id = $1", earlier.successor_id)[0])
+    return earlier

@@ -1,0 +1,113 @@
+"""Who can fill which of a request's seats, and which votes still stand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from accounts import directory
+from accounts.models import Person
+from accounts.people import names_of
+from approvals import delegations
+from approvals.models import Approval, Ground, Request
+
+
+class Seated(NamedTuple):
+    seat: str  # the role that the policy asked for
+    voter_id: int
+    ground: Ground
+
+
+class Seats:
+    """A request's seats as of the epoch in which it was loaded."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.needed = request.approvers
+        self.stand_in = request.assessment.get("escalate_to") if request.escalated else None
+        self._people = directory.people(request.epoch)
+        self._delegations = delegations.in_force(request.epoch)
+        still_held = (Approval(vote.voter_id, self._still_held(vote)) for vote in request.approvals)
+        self.standing = [vote for vote in still_held if vote.grounds]
+        self.filled = self._match(self.standing)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.filled) == sum(self.needed.values())
+
+    def is_party(self, person: Person) -> bool:
+        """It is for them, or they asked for it, under any of their names."""
+        return not names_of(self._people[person.pk]).isdisjoint(self.request.parties)
+
+    def grounds_of(self, person_id: int) -> tuple[Ground, ...]:
+        """The roles that count here and that this person holds, directly if they can and else by delegation."""
+        person = self._people[person_id]
+        if not person.is_active or person.is_auditor or self.is_party(person):
+            return ()
+        roles = dict.fromkeys(filter(None, [*self.needed, self.stand_in]))
+        return tuple(Ground(role, None) for role in roles if role in person.roles) + tuple(
+            Ground(delegation.role, delegation.pk)
+            for delegation in self._delegations.values()
+            if delegation.taker_id == person_id
+            and delegation.role in roles
+            and delegation.role not in person.roles
+            and not self.is_party(self._people[delegation.giver_id])
+        )
+
+    def with_vote(self, vote: Approval) -> list[Seated]:
+        return self._match([*self.standing, vote])
+
+    def can_fill(self, person_id: int) -> bool:
+        if any(vote.voter_id == person_id for vote in self.request.approvals):
+            return False
+        grounds = self.grounds_of(person_id)
+        return bool(grounds) and len(self.with_vote(Approval(person_id, grounds))) > len(self.filled)
+
+    def who_can_fill(self) -> list[Person]:
+        return [person for person in self._people.values() if self.can_fill(person.pk)]
+
+    def open_roles(self, *also: Approval) -> list[str]:
+        """Those in which one more person could vote, counting `also` as cast."""
+        votes = [*self.standing, *also]
+        taken = len(self._match(votes))
+        roles = dict.fromkeys(filter(None, [*self.needed, self.stand_in]))
+        return [role for role in roles if len(self._match([*votes, Approval(0, (Ground(role, None),))])) > taken]
+
+    def deadline(self, filled: Sequence[Seated]) -> datetime:
+        """When the request expires, or sooner if a delegation that fills a seat ends first."""
+        assert self.request.expires_at
+        borrowed = (self._delegations[id_].ends_at for each in filled if (id_ := each.ground.delegation_id))
+        return min([self.request.expires_at, *borrowed])
+
+    def _still_held(self, vote: Approval) -> tuple[Ground, ...]:
+        held = self.grounds_of(vote.voter_id)
+        return tuple(ground for ground in vote.grounds if ground in held)
+
+    def _match(self, votes: Sequence[Approval]) -> list[Seated]:
+        """The most seats that these votes can fill, in whatever order they came.
+
+        A delegate uses up their delegator too, which is why this is a search and not a bipartite matching.
+        """
+        most = min(len(votes), sum(self.needed.values()))
+        best: list[Seated] = []
+
+        def search(index: int, seated: list[Seated], free: Counter[str], used: frozenset[int]) -> None:
+            nonlocal best
+            if len(seated) > len(best):
+                best = seated
+            if len(best) == most or len(seated) + len(votes) - index <= len(best):
+                return
+            voter_id, grounds = votes[index]
+            for ground in grounds:
+                persons = {voter_id}
+                if ground.delegation_id:
+                    persons.add(self._delegations[ground.delegation_id].giver_id)
+                for seat in free if used.isdisjoint(persons) else ():
+                    if ground.role in (seat, self.stand_in):
+                        taken = Seated(seat, voter_id, ground)
+                        search(index + 1, [*seated, taken], free - Counter([seat]), used | persons)
+            search(index + 1, seated, free, used)
+
+        if votes:
+            search(0, [], Counter(self.needed), frozenset())
+        return best

@@ -1,0 +1,46 @@
+"""A request's states, and the only moves between them. The database holds the same table."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    BLOCKED = "BLOCKED"
+    WAITING_FOR_APPROVAL = "WAITING_FOR_APPROVAL"
+    APPROVED = "APPROVED"
+    REJECTED = "REJECTED"
+    EXECUTING = "EXECUTING"
+    RECONCILING = "RECONCILING"
+    VERIFIED = "VERIFIED"
+    EXECUTED = "EXECUTED"
+    FAILED = "FAILED"
+    EXPIRED = "EXPIRED"
+    SUPERSEDED = "SUPERSEDED"
+    CANCELLED = "CANCELLED"
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    PENDING = "pending"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+NOT_STARTED = frozenset({State.WAITING_FOR_APPROVAL, State.APPROVED})
+IN_FLIGHT = frozenset({State.EXECUTING, State.RECONCILING})
+OPEN = NOT_STARTED | IN_FLIGHT
+TOOK_EFFECT = frozenset({State.VERIFIED, State.EXECUTED})
+SETTLED = TOOK_EFFECT | {State.FAILED}
+_CALLED_OFF = frozenset({State.EXPIRED, State.SUPERSEDED, State.CANCELLED})
+NEVER_RAN = _CALLED_OFF | {State.BLOCKED, State.REJECTED, State.FAILED}
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    # RECONCILING from the first two is for a restored backup, whose open requests may have run since it was taken.
+    State.WAITING_FOR_APPROVAL: _CALLED_OFF | {State.APPROVED, State.REJECTED, State.RECONCILING},
+    State.APPROVED: _CALLED_OFF | {State.EXECUTING, State.RECONCILING},
+    State.EXECUTING: SETTLED | {State.RECONCILING},
+    State.RECONCILING: SETTLED | {State.EXECUTING},
+    # The system of record has the last word.
+    State.VERIFIED: frozenset({State.FAILED}),
+    State.EXECUTED: frozenset({State.VERIFIED, State.FAILED}),
+    State.FAILED: TOOK_EFFECT,
+}

@@ -1,0 +1,53 @@
+"""Reading a request, with its approving votes, the epoch and the clock, in one statement."""
+
+from uuid import UUID
+
+import orjson
+from django.db import DEFAULT_DB_ALIAS
+
+from approvals.models import Approval, Ground, Request
+from audit import epoch
+from common import sql
+from common.errors import NotFound
+from policy.spec import Policy, Tool
+from policy.versions import compiled
+
+COLUMNS = [field.attname for field in Request._meta.concrete_fields]
+
+_LOAD = f"""
+SELECT {", ".join(COLUMNS)}, {epoch.COLUMNS},
+       (SELECT json_agg(json_build_array(voter_id, authority) ORDER BY v.id)::text
+        FROM approvals_vote v WHERE request_id = r.id AND decision = 'approve')
+FROM approvals_request r WHERE id = $1
+"""
+
+
+def load(request_id: UUID) -> Request:
+    found = sql.row(_LOAD, request_id)
+    if found is None:
+        raise NotFound("There is no such request.")
+    *values, epoch_value, now, votes = found
+    request = Request.from_db(DEFAULT_DB_ALIAS, COLUMNS, values)
+    request.epoch = epoch.Epoch(epoch_value, now)
+    request.approvals = [
+        Approval(voter_id, tuple(Ground(*ground) for ground in authority))
+        for voter_id, authority in orjson.loads(votes or "[]")
+    ]
+    return request
+
+
+def latest(request: Request) -> Request:
+    """The request that now answers for this one."""
+    while request.successor_id:
+        request = load(request.successor_id)
+    return request
+
+
+def policy_of(request: Request) -> Policy:
+    """The version that it was decided under. Only a blocked request can lack one."""
+    assert request.policy_version_id is not None
+    return compiled(request.policy_version_id)
+
+
+def tool_of(request: Request) -> Tool:
+    return policy_of(request).tools[request.tool]

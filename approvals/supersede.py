@@ -1,0 +1,87 @@
+"""Replacing a request that no longer stands. Nothing is sent, and the successor starts with no votes."""
+
+from dataclasses import replace
+from enum import StrEnum
+from typing import Any
+
+from approvals import repeats
+from approvals.case import Case
+from approvals.draft import draft, first_entries
+from approvals.ids import new_id
+from approvals.models import Request
+from approvals.proposal import Proposal
+from approvals.records import Lineage
+from approvals.states import State
+from approvals.submit import answer_read
+from approvals.transition import Change
+from audit.events import GATE, Actor
+from policy.terms import Code, Kind
+
+MOST_UNSTABLE = 3
+
+
+class Cause(StrEnum):
+    FACTS_CHANGED = "facts_changed"
+    VOTE_FELL = "vote_fell"
+    POLICY_CHANGED = "policy_changed"
+    AMENDED = "amended"
+    PROPOSED_AGAIN = "proposed_again"
+
+
+class Successor:
+    """What would replace `old`, worked out on fresh facts and not yet stored. Raises `Unavailable`."""
+
+    def __init__(self, old: Request, cause: Cause, *, by: Actor = GATE, proposal: Proposal | None = None) -> None:
+        self.old, self.cause, self.by = old, cause, by
+        earlier = old.assessment.get("lineage")
+        unstable = (earlier["unstable"] if earlier else 0) + (cause is Cause.FACTS_CHANGED)
+        lineage = Lineage(cause=cause, by=by, unstable=unstable if by == GATE else 0, offered=False)
+        proposal = proposal or Proposal.of(old)
+
+        self.case, notes, fields = self._assess(proposal)
+        if lineage["unstable"] > MOST_UNSTABLE and cause is Cause.FACTS_CHANGED:
+            self.case.block(Code.FACTS_UNSTABLE, "The facts keep changing. Try again when they have settled.")
+            fields = {}
+        elif not self.case.passes and cause is not Cause.AMENDED and "earlier" not in notes and self.case.active:
+            offer = self.case.afterwards().offer()
+            if offer is not None and offer != proposal.arguments:
+                offered = self._assess(replace(proposal, arguments=offer))
+                # Nobody proposed these arguments, so they stand only where a person will see them.
+                if offered[0].verdict.kind is Kind.REQUIRE_APPROVAL:
+                    self.case, notes, fields = offered
+                    lineage["offered"] = True
+        self.request = draft(self.case, notes | {"lineage": lineage}, predecessor_id=old.id, **fields)
+
+    def commit(self) -> Request:
+        old, new = self.old, self.request
+        change = Change(epoch=old.epoch)
+        if self.cause is Cause.PROPOSED_AGAIN:
+            change.set(old, successor_id=new.id)
+        else:
+            detail = {"cause": self.cause, "successor": str(new.id)}
+            change.move(old, State.SUPERSEDED, by=self.by, detail=detail, successor_id=new.id)
+        change.add(new).log(*first_entries(new, self.case, self.by)).commit()
+        return new
+
+    def _assess(self, proposal: Proposal) -> tuple[Case, dict[str, Any], dict[str, Any]]:
+        old = self.old
+        case = Case(proposal, old.epoch, new_id(old.epoch.now))
+        # Whoever could see the predecessor can see what became of it.
+        blocked = {"roles": old.roles}
+        if not case.screen():
+            return case, {}, blocked
+        history = repeats.history(case, apart_from=old.id) if case.is_write else None
+        if history and history.obstacle:
+            return case, repeats.block_as_repeat(case, history.obstacle), blocked
+        case.decide(own=[] if self.cause is Cause.PROPOSED_AGAIN else old.reservations)
+        if old.approvers:
+            case.require(old.approvers, "The request that this one replaces needed a person")
+        notes, fields = repeats.heed_rejection(case), answer_read(case)
+        if not case.passes:
+            return case, notes, blocked
+        return case, notes, fields | {"ordinal": history.next_ordinal if history else None}
+
+
+def supersede(old: Request, cause: Cause) -> Request:
+    """Raises `Unavailable` if the successor's facts cannot be fetched, and then changes nothing."""
+    return Successor(old, cause).commit()

@@ -1,0 +1,24 @@
+from itertools import islice
+
+from accounts.names import folded
+from approvals.models import Request
+from approvals.models.request import LONGEST_TERM
+from approvals.store import tool_of
+
+MOST_ARGUMENTS = 8
+
+
+def terms_of(request: Request) -> list[str]:
+    """What a person might search for it by: its subject, task, trace and target, and the ids in its arguments."""
+    terms = [request.subject, request.task_id, request.trace_id]
+    if request.target:
+        terms += [request.target, request.target.partition(":")[2]]
+    if request.policy_version_id:
+        hidden = tool_of(request).redact
+        ids = (
+            value
+            for name, value in request.action["arguments"].items()
+            if isinstance(value, str) and len(value) <= 64 and " " not in value and name not in hidden
+        )
+        terms += islice(ids, MOST_ARGUMENTS)
+    return list({folded(term[:LONGEST_TERM])[:LONGEST_TERM] for term in terms if term})

@@ -1,0 +1,142 @@
+"""The web application: ordinary Django views on a pool of threads, and long polls on the event loop."""
+
+import asyncio
+import io
+import os
+import sys
+import time
+from collections.abc import Awaitable, Callable, MutableMapping
+from importlib import import_module
+from typing import Any
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "secondkey.settings")
+django.setup(set_prefix=False)
+
+from django.core.handlers.exception import convert_exception_to_response  # noqa: E402
+from django.core.handlers.wsgi import WSGIHandler  # noqa: E402
+from django.http import HttpResponse, HttpResponseBase  # noqa: E402
+
+from api import waiting  # noqa: E402
+from api.endpoints import WAIT  # noqa: E402
+from api.payloads import request_json  # noqa: E402
+from api.responses import json_response, problem, problem_for  # noqa: E402
+from api.threads import off_loop  # noqa: E402
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+MOST_BYTES = 4_000_000
+stop = waiting.stop
+
+
+class ApiHandler(WSGIHandler):
+    """The API has no cookies, forms or pages, so it goes through none of their middleware."""
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
+        self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+
+
+_api, _site = ApiHandler(), WSGIHandler()
+
+
+async def application(scope: Message, receive: Receive, send: Send) -> None:
+    if scope["type"] != "http":
+        return None
+    path = scope["path"]
+    if path.rstrip("/") == "/mcp":
+        mcp_server = sys.modules.get("api.mcp_server") or import_module("api.mcp_server")
+        return await mcp_server.application(scope, receive, send)  # type: ignore[no-any-return]
+    try:
+        body = await _read_body(receive)
+    except ConnectionAbortedError:
+        return None
+    if body is None:
+        return await _send(problem(413, f"The body is over the limit of {MOST_BYTES:,} bytes."), send)
+
+    environ = _environ(scope, body)
+    handler = _api if path.startswith("/api/v1/") and path != "/api/v1/docs" else _site
+    response = await off_loop(_respond, handler, environ, send, asyncio.get_running_loop())
+    if WAIT in environ:
+        try:
+            response = json_response(request_json(await waiting.wait_for(environ[WAIT])))
+        except Exception as error:
+            response = problem_for(error)
+    if response is not None:
+        await _send(response, send)
+    return None
+
+
+async def _read_body(receive: Receive) -> bytes | None:
+    """None if it is over the limit."""
+    body = bytearray()
+    while len(body) <= MOST_BYTES:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ConnectionAbortedError
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            return bytes(body)
+    return None
+
+
+def _environ(scope: Message, body: bytes) -> dict[str, Any]:
+    server, client = scope.get("server") or ("localhost", 0), scope.get("client") or ("", 0)
+    environ: dict[str, Any] = {
+        "REQUEST_METHOD": scope["method"],
+        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "QUERY_STRING": scope["query_string"].decode("latin-1"),
+        "SERVER_NAME": server[0],
+        "SERVER_PORT": str(server[1]),
+        "REMOTE_ADDR": client[0],
+        "CONTENT_LENGTH": str(len(body)),
+        "wsgi.input": io.BytesIO(body),
+        "wsgi.url_scheme": scope["scheme"],
+        "secondkey.arrived": time.monotonic(),
+    }
+    for raw_name, raw_value in scope["headers"]:
+        if b"_" in raw_name:  # it would pass for the header with dashes, which a proxy vouches for
+            continue
+        name, value = raw_name.decode("latin-1").upper().replace("-", "_"), raw_value.decode("latin-1")
+        if name != "CONTENT_TYPE":
+            name = f"HTTP_{name}"
+        environ[name] = f"{environ[name]}{'; ' if name == 'HTTP_COOKIE' else ','}{value}" if name in environ else value
+    return environ
+
+
+def _respond(
+    handler: WSGIHandler, environ: dict[str, Any], send: Send, loop: asyncio.AbstractEventLoop
+) -> HttpResponse | None:
+    """None for a streamed response, which is sent from here: its database cursor belongs to this thread."""
+    response = handler.get_response(handler.request_class(environ))
+    if isinstance(response, HttpResponse):
+        return response
+
+    def send_now(message: Message) -> None:
+        async def sent() -> None:
+            await send(message)
+
+        asyncio.run_coroutine_threadsafe(sent(), loop).result()
+
+    try:
+        send_now(_head(response))
+        for chunk in response:  # type: ignore[attr-defined]
+            send_now({"type": "http.response.body", "body": chunk, "more_body": True})
+        send_now({"type": "http.response.body"})
+    finally:
+        response.close()
+    return None
+
+
+def _head(response: HttpResponseBase) -> Message:
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
+    headers += [(b"set-cookie", cookie.OutputString().encode("latin-1")) for cookie in response.cookies.values()]
+    return {"type": "http.response.start", "status": response.status_code, "headers": headers}
+
+
+async def _send(response: HttpResponse, send: Send) -> None:
+    await send(_head(response))
+    await send({"type": "http.response.body", "body": response.content})
