@@ -52,8 +52,11 @@ def count_call(agent_id: int) -> None:
 
 def _take(agent_id: int, window: _Window, limit: int) -> int:
     batch, name = max(1, limit // BATCHES), f"secondkey:rate:{agent_id}:{window.second}"
+    counter = redis_client().pipeline(transaction=False)
+    counter.incrby(name, batch)
+    counter.expire(name, 5)
     try:
-        taken: int = redis_client().pipeline(transaction=False).incrby(name, batch).expire(name, 5).execute()[0]
+        taken: int = counter.execute()[0]
     except redis.RedisError:
         return max(0, limit - window.granted)
     return max(0, min(batch, limit - (taken - batch)))

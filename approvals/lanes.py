@@ -33,7 +33,8 @@ _in_hand: dict[UUID, int] = {}
 def wake(lane: str, request_ids: Sequence[UUID]) -> bool:
     """False if Redis is down. That loses nothing: the sweep finds the same rows."""
     hints = redis_client().pipeline(transaction=False)
-    hints.zadd(_hints(lane), dict.fromkeys(map(str, request_ids), time.time()), nx=True).zcard(_hints(lane))
+    hints.zadd(_hints(lane), dict.fromkeys(map(str, request_ids), time.time()), nx=True)
+    hints.zcard(_hints(lane))
     try:
         # A lingering task takes its hint between the two commands, so what is left is what nobody is free for.
         _, untaken = hints.execute()

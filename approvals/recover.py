@@ -17,7 +17,7 @@ from approvals.settle import LONGEST_PAUSE_WHEN_SETTLED, WATCH_FOR, next_check, 
 from approvals.start import commit_executing, time_to_revalidate
 from approvals.states import SETTLED, Outcome, State
 from approvals.stops import stop_for
-from approvals.transition import Change, retried, to_text
+from approvals.transition import Change, retried, to_text, transition
 from audit.events import GATE
 from common.errors import Conflict, Refusal
 from connectors import registry
@@ -34,14 +34,14 @@ def recover(request: Request) -> None:
         return _watch(request, execution)
     if request.effect == "read":
         return settle(request, State.FAILED, Outcome.FAILED, execution)
-    lease = {"due_at": request.epoch.now + calls.timeout_of(request.lane) + time_to_revalidate(request)}
+    lease_end = request.epoch.now + calls.timeout_of(request.lane) + time_to_revalidate(request)
     if request.state == State.EXECUTING:
         # Whoever had the lease may have sent it. From this commit on, they can write nothing.
         execution |= {"never_left": False, "error": "Nothing was heard of the call before its lease ran out."}
-        fields = {"outcome": Outcome.UNKNOWN, "execution_text": to_text(execution)}
-        Change().move(request, State.RECONCILING, by=GATE, **lease, **fields).commit()
+        text = to_text(execution)
+        transition(request, State.RECONCILING, by=GATE, due_at=lease_end, outcome=Outcome.UNKNOWN, execution_text=text)
     else:
-        Change().set(request, **lease).commit()
+        Change().set(request, due_at=lease_end).commit()
 
     # What never left cannot be what the system of record shows.
     finding = None if execution.get("never_left") else read_back(request, execution)

@@ -36,7 +36,7 @@ class ApiHandler(WSGIHandler):
     """The API has no cookies, forms or pages, so it goes through none of their middleware."""
 
     def load_middleware(self, is_async: bool = False) -> None:
-        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
+        vars(self).update(_view_middleware=[], _template_response_middleware=[], _exception_middleware=[])
         self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
 
 
@@ -123,7 +123,7 @@ def _respond(
 
     try:
         send_now(_head(response))
-        for chunk in response:  # type: ignore[attr-defined]
+        for chunk in response:
             send_now({"type": "http.response.body", "body": chunk, "more_body": True})
         send_now({"type": "http.response.body"})
     finally:

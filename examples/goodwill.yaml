@@ -1,0 +1,52 @@
+# Goodwill credits on the built-in ledger. They can be taken back, so reviewers may decide several at once.
+policy: goodwill
+version: 1
+timezone: Asia/Kolkata
+locale: en_IN
+
+agents:
+  support_agent: [goodwill.grant]
+
+caps:
+  unattended_goodwill: {per: subject, daily_amount: {INR: 25000}}
+
+tools:
+  goodwill.grant:
+    effect: reversible
+    description: Give the customer store credit to make up for poor service.
+    arguments:
+      properties:
+        amount_minor: {type: integer, minimum: 1, maximum: 500000}
+        because: {enum: [late delivery, damaged packaging, long wait]}
+      required: [amount_minor, because]
+    amount: {minor: args.amount_minor, currency: INR}
+    rules:
+      - within: [unattended_goodwill]
+        then: allow
+        tell: support_manager
+        sample: 0.2
+      - then: ask
+        approvers: {support_manager: 1}
+        reason: Over ₹250 of goodwill for one customer today
+        ttl: 8h
+    amendable: [amount_minor]
+    summary: 'Credit {{ money(args.amount_minor, "INR") }} to {{ subject }} for {{ args.because }}'
+    if_approved: The credit can be spent at once. It can be taken back later.
+    run:
+      call: ledger credit
+      with: {customer_id: subject, amount_minor: args.amount_minor, currency: '"INR"'}
+    undo:
+      tool: goodwill.reverse
+      with: {credit_id: result.id}
+
+  goodwill.reverse:
+    effect: reversible
+    arguments:
+      properties: {credit_id: {type: string}}
+      required: [credit_id]
+    rules:
+      - then: allow
+    summary: "Take back credit {{ args.credit_id }}"
+    run:
+      call: ledger reverse_credit
+      with: {id: args.credit_id}

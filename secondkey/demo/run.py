@@ -1,0 +1,87 @@
+import json
+import os
+import secrets
+import shlex
+import shutil
+import threading
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+
+from common import sql
+from common.errors import Refusal
+from secondkey.demo import setting, story
+from secondkey.demo.bank import Bank
+from secondkey.embedded.layout import Layout
+from secondkey.embedded.processes import try_lock
+from secondkey.processes.serve import serve
+from secondkey.processes.web import free_address
+
+HOST = "127.0.0.1"
+MARKER = "made-by-demo"
+
+
+def run(port: int) -> None:
+    port = free_address(HOST, port).port
+    settings.HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home = _fresh_home(settings.HOME / f"demo-{port}")
+    # Sample people get no real mail, and links lead here, whatever is set up for a real gate.
+    settings.CONFIGURED_URL, settings.BEHIND_TLS = "", False
+    settings.EMAIL_BACKEND, settings.EMAIL_FILE_PATH = "django.core.mail.backends.filebased.EmailBackend", home / "mail"
+    with Bank() as bank:
+        (home / "connectors.yaml").write_text(f"bank: {{type: http, base_url: '{bank.url}', timeout: 3s}}\n")
+        serve(HOST, port, home=home, on_ready=partial(_play, bank, home))
+
+
+def _fresh_home(home: Path) -> Path:
+    """Each run starts from nothing, so the requests are always new and the orders not yet refunded."""
+    if home.exists():
+        if not (home / MARKER).exists():
+            raise Refusal(f"{home} is in the way, and the demo did not make it. Move it, or choose another --port.")
+        if (keeper := Layout(home).folder / "postgres-keeper.lock").exists():
+            if (vacancy := try_lock(keeper)) is None:
+                raise Refusal(f"Something is still using the demo in {home}. End it, or choose another --port.")
+            os.close(vacancy)
+        shutil.rmtree(home)
+    home.mkdir(mode=0o700)
+    (home / MARKER).write_text("`secondkey demo` empties this folder each time that it starts.\n")
+    return home
+
+
+def _play(bank: Bank, home: Path, url: str) -> None:
+    teller = threading.Thread(target=bank.serve_forever, daemon=True)
+    teller.start()
+    password = "-".join(secrets.token_hex(2) for _ in range(3))
+    people = setting.add_people(password)
+    setting.apply_policies()
+    setting.add_orders()
+    story.tell(url, people)
+    yours = story.SampleAgent(url, "your-agent", "support_agent", "assistant")
+    print(_welcome(url, home, password, yours.key), flush=True)
+    sql.release_connection()
+    teller.join()
+
+
+def _welcome(url: str, home: Path, password: str, key: str) -> str:
+    people = "\n".join(f"  {name:<7} {role:<16} {sight}" for name, (role, sight) in setting.PEOPLE.items())
+    proposal = {
+        "tool": "payments.refund_create",
+        "arguments": story.refund_of("8655"),
+        "on_behalf_of": setting.ORDERS["8655"][0],
+    }
+    return f"""
+The Secondkey demo is ready at {url}
+
+Sign in as any of these sample people, with the password {password}
+{people}
+
+Propose a refund as an agent would:
+  curl {url}/api/v1/requests -H 'Authorization: Bearer {key}' -d '{json.dumps(proposal)}'
+
+Run commands against the demo:
+  SECONDKEY_HOME={shlex.quote(str(home))} secondkey audit verify
+
+The emails that people would get are in {home / "mail"}
+Ctrl-C stops it. The next run starts afresh, and keeps nothing from this one.
+"""
