@@ -58,7 +58,7 @@ InHome = Annotated[str, AfterValidator(lambda path: str(settings.HOME / path))]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     def __repr_args__(self) -> list[tuple[str, object]]:
         return []  # A traceback or an error tracker would show the secrets.
@@ -113,6 +113,15 @@ class Remote(Part):
                 ssl.create_default_context(cafile=self.ca_file)
             except OSError:
                 self._problem = "its ca_file is missing, or is not a certificate in PEM form."
+
+    def address_of(self, url: str | None) -> str | None:
+        """Where a connection to that address goes first."""
+        return None if self.problem else self.proxy or url
+
+    def cause_of(self, error: BaseException) -> str:
+        if isinstance(error, TimeoutError):
+            return f"it took more than {self.timeout.total_seconds():g} s"
+        return self.secrets.quote(str(error)) or "the connection was lost"
 
     def credentials(self) -> list[str]:
         """What is secret even when it is written in the file itself."""

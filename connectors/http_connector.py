@@ -19,7 +19,7 @@ class HttpConnector(Connector):
         self.timeout = declaration.timeout
         self.idempotent = declaration.idempotent
         self.key_ttl = declaration.key_ttl
-        self.address = None if declaration.problem else declaration.proxy or declaration.base_url
+        self.address = declaration.address_of(declaration.base_url)
         self._declaration = declaration
         self._wire = Wire(name, declaration)
         self._credentials = Credentials(declaration, self._wire)

@@ -84,8 +84,6 @@ class Wire:
         )
 
     def _exchange(self, request: httpx.Request, deadline: float, *, reuse: bool) -> Reply:
-        if problem := self.declaration.problem:
-            raise NotSent(f"{self.name}: {problem}")
         request.headers["Accept-Encoding"] = "identity"  # so that the size cap is a cap on memory
         return event_loop.run(self._converse(self._reusing if reuse else self._fresh, request, deadline))
 
@@ -107,7 +105,7 @@ class Wire:
                         flaw = f"it is longer than {self.declaration.max_reply_bytes:,} bytes"
                         break
         except (httpx.HTTPError, OSError) as error:
-            flaw = self._cause(error)
+            flaw = self.declaration.cause_of(error)
         finally:
             if response is not None:
                 await response.aclose()
@@ -116,11 +114,6 @@ class Wire:
         if started:
             raise OutcomeUnknown(f"{self.name} gave no answer: {flaw}")
         raise NotSent(f"{self.name} could not be reached: {flaw}")
-
-    def _cause(self, error: Exception) -> str:
-        if isinstance(error, TimeoutError):
-            return f"it took more than {self.declaration.timeout.total_seconds():g} s"
-        return self.declaration.secrets.quote(str(error)) or "the connection was lost"
 
     @cached_property
     def _reusing(self) -> httpx.AsyncHTTPTransport:

@@ -29,8 +29,6 @@ def read_time(text: str, order: str | None, zone: tzinfo | None) -> datetime:
                 f"{text!r} has no time zone. Give one, such as `--timezone UTC` or `--timezone Asia/Kolkata`."
             )
         moment = moment.replace(tzinfo=zone)
-    if not 1970 <= moment.year <= 2200:
-        raise Refusal(f"{text!r} is in the year {moment.year}.")
     return moment
 
 

@@ -6,14 +6,16 @@ from operator import attrgetter
 from typing import Annotated
 
 from django.db import connection, transaction
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
+from accounts.models import Key
 from audit import chain
 from audit.events import Actor, Event
-from common.errors import Conflict
-from ledger.terms import Currency, Id, Minor, PositiveMinor, Strict
+from common.errors import Conflict, Forbidden
+from ledger.terms import Currency, Id, Minor, Moment, PositiveMinor, Strict
 
 Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")]
+WRITER_ROLE = "ledger_writer"
 IMPORT_LOCK = 0x5EC0_1ED6
 
 
@@ -27,7 +29,7 @@ class Entry(Strict):
     payment_id: Id
     captured_minor: PositiveMinor
     card_last4: str = Field(pattern=r"^([0-9]{4})?$", description="Empty where no card was used.")
-    captured_at: AwareDatetime = Field(strict=False)
+    captured_at: Moment
     fraud_signal: Word | None = Field(None, description="Left as it is if not given. A new order's is `none`.")
     status: Word | None = Field(None, description="Left as it is if not given. A new order's is `paid`.")
     refunded_minor: Minor = Field(0, description="All refunds so far. Any more than the ledger has is recorded.")
@@ -103,6 +105,13 @@ INSERT INTO ledger_refund (payment_id, amount_minor)
 SELECT id, i.refunded_minor - p.refunded_minor - p.reserved_minor
 FROM incoming_payment i JOIN ledger_payment p USING (id)
 WHERE i.refunded_minor > p.refunded_minor + p.reserved_minor"""
+
+
+def load_with_key(entries: Iterable[Entry], *, by: Key) -> Loaded:
+    # A session key is handed to sandboxes and MCP clients, and whoever writes the ledger writes the gate's facts.
+    if by.parent_id is not None or WRITER_ROLE not in by.agent.roles:
+        raise Forbidden(f"This needs the own key of an agent that has the role {WRITER_ROLE}.")
+    return load((Row(row=number, **dict(entry)) for number, entry in enumerate(entries, 1)), by=by.agent.actor)
 
 
 def load(rows: Iterable[Row], *, by: Actor) -> Loaded:

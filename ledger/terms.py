@@ -1,8 +1,9 @@
 """What the ledger takes as an id, an amount and a currency, whoever sends them."""
 
+from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from common import money
 
@@ -13,6 +14,13 @@ def _known(currency: str) -> str:
     return currency
 
 
+def _plausible(moment: datetime) -> datetime:
+    if not 1970 <= moment.year <= 2200:
+        raise ValueError(f"This is in the year {moment.year}")
+    return moment
+
+
+Moment = Annotated[AwareDatetime, Field(strict=False), AfterValidator(_plausible)]
 Id = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
 Minor = Annotated[int, Field(ge=0, le=money.LARGEST)]
 PositiveMinor = Annotated[Minor, Field(gt=0)]

@@ -1,0 +1,70 @@
+"""The example policies, from proposal to Stripe's own book."""
+
+from datetime import timedelta
+
+import pytest
+
+from ledger.models import Payment
+from tests.cast import CUSTOMER
+from tests.fakes.stripe_api import FakeStripe
+
+
+@pytest.fixture
+def fake():
+    with FakeStripe() as fake:
+        yield fake
+
+
+@pytest.fixture
+def agent(gate, cast, fake):
+    gate.connect(stripe=fake.declaration, ledger={"type": "ledger", "provider": "stripe"})
+    gate.apply("stripe-refunds")
+    gate.apply("refunds")
+    return gate.agent("billing_agent", "support_agent")
+
+
+@pytest.fixture
+def ended(gate, agent, clock):
+    def ended(request):
+        for _ in range(4):
+            gate.work()
+            clock.advance(timedelta(seconds=30))
+        return agent.read(request)
+
+    return ended
+
+
+def refund(agent, charge, amount):
+    arguments = {"payment_id": charge["payment_intent"], "amount_minor": amount, "currency": "USD"}
+    return agent.propose("billing.refund", arguments | {"reason": "duplicate"})
+
+
+def test_a_manager_approves_a_refund_that_is_pending_and_then_succeeds(gate, cast, agent, fake, ended):
+    charge, fake.next_status = fake.pay(20000, customer=CUSTOMER), "pending"
+    assert [one["id"] for one in agent.propose("billing.payments", {})["result"]] == [charge["id"]]
+    gate.approve(request := refund(agent, charge, 20000), cast.manager)
+    pending = ended(request)
+    assert (pending["state"], pending["outcome"]) == ("VERIFIED", "pending")
+    fake.move(pending["result"]["refund_id"], "succeeded")
+    assert "We have refunded $200.00" in ended(request)["customer_message"]
+
+
+@pytest.mark.parametrize("fault", ["lose_request", "lose_reply", "rate_limit", "500_with_effect"])
+@pytest.mark.parametrize("through_the_ledger", [False, True])
+def test_a_refund_is_made_once_whatever_becomes_of_the_first_call(gate, agent, fake, ended, fault, through_the_ledger):
+    fake.faults.append(fault)
+    if through_the_ledger:
+        arguments = gate.duplicate_charge(800)
+        fake.pay(80000, "inr", id=arguments["payment_id"].replace("-", "_"))
+        Payment.objects.filter(id=arguments["payment_id"]).update(provider_payment_id=next(iter(fake.charges)))
+        request = agent.refund(arguments)
+    else:
+        request = refund(agent, fake.pay(80000, customer=CUSTOMER), 2000)
+    assert (ended(request)["state"], len(fake.refunds)) == ("VERIFIED", 1)
+    assert Payment.objects.filter(refunded_minor=80000, reserved_minor=0).count() == through_the_ledger
+
+
+def test_a_500_with_no_refund_behind_it_stays_unknown(agent, fake, ended):
+    fake.faults.append("500_without_effect")
+    request = ended(refund(agent, fake.pay(2000, customer=CUSTOMER), 2000))
+    assert (request["state"], request["outcome"], fake.refunds) == ("RECONCILING", "unknown", {})
