@@ -2,6 +2,7 @@
 
 from allauth.mfa.models import Authenticator
 from django.db import transaction
+from django.db.models import QuerySet
 
 from accounts import letters, sessions
 from accounts.models import Person
@@ -11,16 +12,24 @@ from audit.events import OPERATOR, Actor, Event
 from common.errors import Conflict, Forbidden
 
 
-def set_password(person: Person, password: str, *, by: Person | None) -> None:
+def set_password(person: Person, password: str, *, by: Person | None, how: str = "changed") -> None:
     """Ends all their sessions. An admin cannot do this for them, since the admin could then sign in as them."""
     if by and by.pk != person.pk:
         raise Forbidden("Nobody can choose another person's password.")
     check_strength(password, person)
+    known = person.get_session_auth_hash()
     person.set_password(password)
     with transaction.atomic():
-        person.save(update_fields=["password"])
+        if lock(person.pk).get_session_auth_hash() != known:
+            raise Conflict("The account changed a moment ago. Start again.")
+        if by and person.sso_id:
+            raise Forbidden("You sign in through single sign-on, so you have no password here.")
+        unlinked, person.sso_id = person.sso_id, None  # The operator's way in while the provider is down.
+        person.save(update_fields=["password", "sso_id"])
         person.sessions.all().delete()
-        changed(person, "password", "changed", by.actor if by else OPERATOR)
+        if unlinked:
+            changed(person, "single_sign_on", "disconnected", OPERATOR)
+        changed(person, "password", how, by.actor if by else OPERATOR)
 
 
 def reset_second_factors(person_id: int, *, by: Person | None) -> None:
@@ -44,8 +53,19 @@ def sign_out_everywhere(person_id: int, *, by: Person | None) -> None:
         record(Event.SIGNED_OUT, actor, detail={"person": person.username, "sessions": "all"})
 
 
+def sign_out_elsewhere(person: Person, here: sessions.SessionStore) -> None:
+    with transaction.atomic():
+        if person.sessions.exclude(digest=here.digest).delete()[0]:
+            record(Event.SIGNED_OUT, person.actor, detail={"person": person.username, "sessions": "others"})
+
+
+def second_factors_of(person: Person) -> QuerySet[Authenticator]:
+    found: QuerySet[Authenticator] = Authenticator.objects.filter(user=person).order_by("created_at")
+    return found.exclude(type=Authenticator.Type.RECOVERY_CODES)
+
+
 def changed(person: Person, credential: str, change: str, actor: Actor) -> None:
-    words = credential.replace("_", " ")
+    words = credential.replace("sign_on", "sign-on").replace("_", " ")
     letters.changed(person, f"{words.capitalize()} {change}", f"{letters.who(actor, person)} {change} your {words}.")
     detail = {"person": person.username, "credential": credential, "change": change}
     record(Event.CREDENTIAL_CHANGED, actor, detail=detail)

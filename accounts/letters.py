@@ -1,6 +1,7 @@
 """Email about a person's own account. It leaves once the change has been committed."""
 
 import logging
+from threading import Thread
 
 from django.conf import settings
 from django.core.mail import send_mail
@@ -20,6 +21,11 @@ def send(person: Person, subject: str, *paragraphs: str) -> bool:
         log.error("Could not email %s (%s): %s", person.username, subject, error)
         return False
     return True
+
+
+def send_unhurried(person: Person, subject: str, *paragraphs: str) -> None:
+    """For a page whose speed must not tell a stranger whether an account exists."""
+    Thread(target=send, args=(person, subject, *paragraphs)).start()
 
 
 def changed(person: Person, subject: str, what_happened: str) -> None:

@@ -1,3 +1,4 @@
+import json
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -26,6 +27,7 @@ class Person(AbstractBaseUser):
     timezone = models.TextField(blank=True)  # empty: the browser's
     is_active = models.BooleanField(default=True)
     generation = models.IntegerField(default=0)  # raised to end all their sessions, sign-ins under way and links
+    sso_id = models.TextField(null=True, unique=True)  # issuer and subject; once set, their only way in
     created_at = models.DateTimeField(db_default=Now())
 
     USERNAME_FIELD = "username"
@@ -55,6 +57,10 @@ class Person(AbstractBaseUser):
     def is_auditor(self) -> bool:
         return AUDITOR in self.roles
 
+    @property
+    def awaits_invitation(self) -> bool:
+        return not self.has_usable_password() and not self.sso_id
+
     def get_session_auth_hash(self) -> str:
         return salted_hmac("session", f"{self.generation} {self.password}", algorithm="sha256").hexdigest()
 
@@ -67,6 +73,12 @@ class Session(models.Model):
     data = models.TextField()
     started_at = models.DateTimeField(db_default=Now())
     active_at = models.DateTimeField(db_default=Now())
+
+    @property
+    def browser(self) -> dict[str, str]:
+        """Its `address` and `software` at sign-in."""
+        browser: dict[str, str] = json.loads(self.data).get("browser", {})
+        return browser
 
 
 class Agent(models.Model):

@@ -3,11 +3,13 @@
 import unicodedata
 from collections.abc import Iterable
 from copy import copy
+from zoneinfo import available_timezones
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from accounts import letters, sessions
 from accounts.models import ADMIN, AUDITOR, Person
@@ -36,6 +38,10 @@ def person_named(name: str) -> Person:
     return person
 
 
+def mentioning(text: str) -> Q:
+    return Q(*((f"{field}__icontains", text) for field in ("username", *DESCRIPTION)), _connector=Q.OR)
+
+
 def add_person(
     name: str,
     email: str,
@@ -48,11 +54,11 @@ def add_person(
 ) -> Person:
     actor = as_admin(by)
     person = Person(username=checked_name(name, "a person's name"), full_name=full_name)
-    _describe(person, email, roles, aliases)
+    describe(person, email, roles, aliases)
     if password is not None:
         check_strength(password, person)
     person.set_password(password)
-    _save(person, Event.PERSON_ADDED, actor)
+    save(person, Event.PERSON_ADDED, actor)
     return person
 
 
@@ -64,19 +70,15 @@ def change_person(
         person = lock(person_id)
         before = copy(person)
         person.full_name = full_name
-        _describe(person, email, roles, aliases)
-        changed = [field for field in DESCRIPTION if getattr(person, field) != getattr(before, field)]
-        if not changed:
-            return person
+        describe(person, email, roles, aliases)
         if by and by.pk == person.pk:
-            _refuse_self_service(before, person, changed)
-        if "email" in changed:
+            _refuse_self_service(before, person)
+        if person.email != before.email:
             # Requests already waiting may name them by it, and must still be closed to them.
             person.aliases = sorted({*person.aliases, before.email})
             sessions.end_all(person)
             letters.email_changed(before, person.email, actor)
-        added, removed = set(person.roles) - set(before.roles), set(before.roles) - set(person.roles)
-        _save(person, Event.PERSON_CHANGED, actor, changed=changed, added=sorted(added), removed=sorted(removed))
+        save_changes(before, person, actor)
     return person
 
 
@@ -89,8 +91,14 @@ def set_person_active(person_id: int, active: bool, *, by: Person | None) -> Per
         if person.is_active != active:
             person.is_active = active
             sessions.end_all(person)
-            _save(person, Event.PERSON_ENABLED if active else Event.PERSON_DISABLED, actor)
+            save(person, Event.PERSON_ENABLED if active else Event.PERSON_DISABLED, actor)
     return person
+
+
+def set_timezone(person: Person, zone: str) -> None:
+    if zone and zone not in available_timezones():
+        raise Refusal(f"{zone!r} is not a time zone.")
+    Person.objects.filter(pk=person.pk).update(timezone=zone)
 
 
 def names_of(person: Person) -> frozenset[str]:
@@ -113,8 +121,18 @@ def lock(person_id: int) -> Person:
     return person
 
 
-def _refuse_self_service(before: Person, after: Person, changed: list[str]) -> None:
-    if changed != ["roles"]:
+def save_changes(before: Person, after: Person, actor: Actor) -> None:
+    if changed := _differences(before, after):
+        added, removed = set(after.roles) - set(before.roles), set(before.roles) - set(after.roles)
+        save(after, Event.PERSON_CHANGED, actor, changed=changed, added=sorted(added), removed=sorted(removed))
+
+
+def _differences(before: Person, after: Person) -> list[str]:
+    return [field for field in DESCRIPTION if getattr(before, field) != getattr(after, field)]
+
+
+def _refuse_self_service(before: Person, after: Person) -> None:
+    if set(_differences(before, after)) - {"roles"}:
         # Their names are what keeps them from approving their own requests.
         raise Forbidden("You cannot change your own email address, name or aliases. Ask another admin.")
     if set(after.roles) - set(before.roles):
@@ -123,7 +141,7 @@ def _refuse_self_service(before: Person, after: Person, changed: list[str]) -> N
         raise Forbidden("You cannot give up your own admin role. Ask another admin.")
 
 
-def _describe(person: Person, email: str, roles: Iterable[str], aliases: Iterable[str]) -> None:
+def describe(person: Person, email: str, roles: Iterable[str], aliases: Iterable[str]) -> None:
     try:
         validate_email(email)
     except ValidationError:
@@ -139,7 +157,7 @@ def _describe(person: Person, email: str, roles: Iterable[str], aliases: Iterabl
         raise Refusal("An auditor reads everything and decides nothing, so can hold no other role.")
 
 
-def _save(person: Person, event: Event, actor: Actor, **detail: object) -> None:
+def save(person: Person, event: Event, actor: Actor, **detail: object) -> None:
     names = digest(canonical(sorted(names_of(person))))
     try:
         with transaction.atomic():

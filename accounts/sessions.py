@@ -1,6 +1,7 @@
 """Django's session engine, on a table that knows whose each session is and how long it has been idle."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -10,32 +11,32 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from accounts.models import Person, Session
-from audit import epoch
 from audit.canonical import digest
+from audit.epoch import COLUMNS, Epoch
 from common import sql
 
 LOAD = f"""
-    SELECT data, active_at < now() - interval '1 minute', {epoch.COLUMNS} FROM accounts_session
+    SELECT data, now() - started_at, now() - active_at, {COLUMNS} FROM accounts_session
     WHERE digest = $1 AND active_at > now() - $2::interval AND started_at > now() - $3::interval
 """
 
 
 class SessionStore(SessionBase):
-    epoch: "epoch.Epoch | None" = None  # read along with the session, to spare a query
-    _activity_is_stale = False
+    epoch: Epoch | None = None  # read along with the session, to spare a query
+    age = idle = timedelta()
 
     def load(self) -> dict[str, Any]:
         found = sql.row(LOAD, self.digest, settings.SESSION_IDLE, settings.SESSION_LIFETIME)
         if found is None:
             self._session_key = None
             return {}
-        self._activity_is_stale, self.epoch = found[1], epoch.Epoch(*found[2:])
+        self.age, self.idle, self.epoch = found[1], found[2], Epoch(*found[3:])
         data: dict[str, Any] = json.loads(found[0])
         return data
 
     def note_activity(self) -> None:
         """Puts off the idle limit. It writes at most once a minute."""
-        if self._activity_is_stale:
+        if self.idle > timedelta(minutes=1):
             Session.objects.filter(digest=self.digest).update(active_at=Now())
 
     @property

@@ -33,8 +33,15 @@ SECTIONS: dict[str, list[Link]] = {
         Link("Requests", "/", "inbox"),
     ],
     "Oversight": [],
-    "Administration": [],
-    "You": [],
+    "Administration": [
+        Link("People", "/admin/people/", "people", admins),
+        Link("Agents", "/admin/agents/", "agent", admins),
+        Link("Emergency stop", "/admin/stop/", "stop", admins),
+        Link("Channels", "/channels/", "bell", admins),
+    ],
+    "You": [
+        Link("Profile", "/accounts/profile/", "person"),
+    ],
 }
 
 

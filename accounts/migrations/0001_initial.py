@@ -7,7 +7,7 @@ from django.db import migrations, models
 EPOCH_TRIGGERS = """
 CREATE TRIGGER new_epoch
     AFTER INSERT OR DELETE
-    OR UPDATE OF username, password, email, full_name, roles, aliases, timezone, is_active, generation
+    OR UPDATE OF username, password, email, full_name, roles, aliases, timezone, is_active, generation, sso_id
     ON accounts_person FOR EACH STATEMENT EXECUTE FUNCTION audit_new_epoch();
 CREATE TRIGGER new_epoch AFTER INSERT OR DELETE OR UPDATE
     ON accounts_agent FOR EACH STATEMENT EXECUTE FUNCTION audit_new_epoch();
@@ -61,6 +61,7 @@ class Migration(migrations.Migration):
                 ("timezone", models.TextField(blank=True)),
                 ("is_active", models.BooleanField(default=True)),
                 ("generation", models.IntegerField(default=0)),
+                ("sso_id", models.TextField(null=True, unique=True)),
                 ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
             ],
             options={

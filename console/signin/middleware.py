@@ -1,12 +1,15 @@
 """Who is asking: one prepared statement, which reads the epoch too."""
 
+import logging
 from collections.abc import Callable
 from copy import copy
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
 from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 from django.utils.functional import SimpleLazyObject
 
@@ -14,6 +17,10 @@ from accounts import directory
 from accounts.models import Person
 from accounts.sessions import SessionStore
 from audit.epoch import current_epoch
+
+log = logging.getLogger(__name__)
+
+SECOND_FACTOR = "second_factor"  # in the session: they showed one, or single sign-on vouched for them
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -27,7 +34,12 @@ def identify(get_response: View) -> View:
         request.epoch = request.session.epoch or SimpleLazyObject(current_epoch)
         if not _is_page_refreshing_itself(request):
             request.session.note_activity()
-        return get_response(request)
+        if person and settings.REQUIRE_MFA and _lacks_second_factor(request):
+            return render(request, "account/second_factor_required.html", status=403)
+        response = get_response(request)
+        if person and response.status_code == 403:
+            log.warning("Refused %s: %s %s", person.actor, request.method, request.path)
+        return response
 
     return middleware
 
@@ -41,6 +53,11 @@ def _person_in(session: SessionStore) -> Person | None:
         return copy(person)
     session.flush()
     return None
+
+
+def _lacks_second_factor(request: HttpRequest) -> bool:
+    """The pages of one's own account stay open, to set one up."""
+    return not request.session.get(SECOND_FACTOR) and not request.path.startswith("/accounts/")
 
 
 def _is_page_refreshing_itself(request: HttpRequest) -> bool:

@@ -3,6 +3,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from accounts.models import Person
+from accounts.names import checked_name
 from accounts.people import person_named
 from approvals import delegations
 from approvals.models import Delegation
@@ -37,7 +38,8 @@ class Command(SecondkeyCommand):
         self.say(f"{taker.username} holds {giver.username}'s {made.role} role {window}.")
 
     def revoke(self, options: Namespace) -> None:
-        delegations.revoke_between(person_named(options.giver), person_named(options.taker), options.role, by=None)
+        role = checked_name(options.role, "a role")
+        delegations.revoke_between(person_named(options.giver), person_named(options.taker), role, by=None)
         self.say(f"{options.taker} no longer holds {options.giver}'s {options.role} role.")
 
     def show_all(self, options: Namespace) -> None:
@@ -58,6 +60,8 @@ def _moment(text: str, giver: Person) -> datetime:
         moment = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
         raise Refusal(f"{text!r} is not a time. Write it as {TIME}.") from None
+    if len(text) <= len("2030-01-31"):
+        raise Refusal(f"Say at which hour of that day, as in {moment:%Y-%m-%d}T18:00.")
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(giver.timezone or "UTC"))
 
 

@@ -4,6 +4,7 @@ from accounts.agents import agent_named
 from accounts.models import Agent
 from approvals import stops
 from secondkey.command import SecondkeyCommand
+from secondkey.terminal import printable
 
 
 class Command(SecondkeyCommand):
@@ -15,7 +16,7 @@ class Command(SecondkeyCommand):
 
     def run(self, options: Namespace) -> None:
         agent = agent_in(options)
-        stops.stop(options.reason, agent=agent, tool=options.tool, by=None)
+        stops.stop(printable(options.reason), agent=agent, tool=options.tool, by=None)
         self.say(f"Stopped {agent or options.tool or 'everything'}. Calls in flight will finish.")
 
 

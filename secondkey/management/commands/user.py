@@ -2,7 +2,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from getpass import getpass
 
-from accounts import credentials, people
+from django.conf import settings
+
+from accounts import credentials, links, people
 from accounts.models import Person
 from accounts.names import edited
 from common.errors import Refusal
@@ -13,7 +15,9 @@ class Command(SecondkeyCommand):
     help = "Add, list, change and disable people."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add = self.subcommand(parser, "add", self.add, "Add a person.")
+        add = self.subcommand(
+            parser, "add", self.add, "Add a person. Without a password, they are invited to choose one."
+        )
         add.add_argument("--email", required=True)
         add.add_argument("--full-name", default="")
         add.add_argument("--role", action="append", default=[], help="may be repeated")
@@ -29,6 +33,7 @@ class Command(SecondkeyCommand):
             each.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
         for each in (
             *(add, change, password),
+            self.subcommand(parser, "invite", self.invite, "Invite a person to choose their first password."),
             self.subcommand(parser, "disable", self.disable, "End a person's access at once."),
             self.subcommand(parser, "enable", self.enable, "Let a disabled person sign in again."),
             self.subcommand(parser, "reset-mfa", self.reset_mfa, "Remove their authenticator app and passkeys."),
@@ -47,6 +52,17 @@ class Command(SecondkeyCommand):
             by=None,
         )
         self.say(f"Added {person.username}, with {_roles(person)}.")
+        if not options.password_stdin and not settings.OIDC:
+            self.invite(options)
+
+    def invite(self, options: Namespace) -> None:
+        person = people.person_named(options.name)
+        if link := links.invite(person.pk, by=None):
+            self.say(
+                f"Give them this link to choose a password. It works once, for {links.INVITATION.days} days:", link
+            )
+        else:
+            self.say(f"Sent an invitation to {person.email}.")
 
     def show_all(self, options: Namespace) -> None:
         self.table(

@@ -1,0 +1,88 @@
+"""Links by which a person chooses a password: an invitation, or a reset.
+
+A link is signed with the state of the account, so it dies once used, and when the email address changes or the person
+is disabled.
+"""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.signing import BadSignature, TimestampSigner
+from django.db import transaction
+
+from accounts import credentials, letters, sessions
+from accounts.models import Person
+from accounts.people import as_admin, lock
+from audit.chain import record
+from audit.events import GATE, Event
+from common.errors import Conflict, NotFound, Refusal
+
+INVITATION = timedelta(days=3)
+RESET = timedelta(minutes=30)
+
+
+def invite(person_id: int, *, by: Person | None) -> str | None:
+    """Emails the link, or returns it if there is no mail server. Earlier invitations stop working."""
+    actor = as_admin(by)
+    with transaction.atomic():
+        person = lock(person_id)
+        if not person.is_active:
+            raise Conflict(f"{person} is disabled.")
+        # Otherwise an admin could take over an account that is in use.
+        if not person.awaits_invitation:
+            raise Conflict(f"{person} can already sign in.")
+        sessions.end_all(person)
+        person.save(update_fields=["generation"])
+        link_went_to = "person" if settings.EMAIL_URL else "inviter"
+        record(Event.PERSON_INVITED, actor, detail={"person": person.username, "link_went_to": link_went_to})
+    if not settings.EMAIL_URL:
+        return _link(person)
+    if not letters.send(
+        person,
+        "You are invited",
+        f"{letters.who(actor, person)} added you to Secondkey, where people approve what AI agents ask to do.",
+        f"Your name there is {person.username}. Choose your password within {INVITATION.days} days:",
+        _link(person),
+    ):
+        raise Refusal(f"The mail server did not take {person}'s invitation. The log says why. Invite them again.")
+    return None
+
+
+def offer_reset(email: str) -> None:
+    """Says nothing of whether there is such a person. With no mail server it does nothing: a log is no place for it."""
+    person = Person.objects.filter(email=email.lower(), is_active=True).first()
+    if settings.EMAIL_URL and person and person.has_usable_password():
+        record(Event.PASSWORD_RESET_REQUESTED, GATE, detail={"person": person.username})
+        letters.send_unhurried(
+            person,
+            "Reset your password",
+            f"Your name is {person.username}. Choose a new password within {RESET.seconds // 60} minutes:",
+            _link(person),
+            "If you did not ask for this, ignore it. Your password has not changed.",
+        )
+
+
+def holder(person_id: int, token: str) -> Person:
+    person = Person.objects.filter(pk=person_id, is_active=True, sso_id=None).first()
+    try:
+        if person:
+            _signer(person).unsign(token, max_age=INVITATION if person.awaits_invitation else RESET)
+            return person
+    except BadSignature:
+        pass
+    raise NotFound("This link has been used, has expired or was replaced by a newer one.")
+
+
+def choose_password(person_id: int, token: str, password: str) -> None:
+    """It signs nobody in, so a second factor is still asked for."""
+    person = holder(person_id, token)
+    credentials.set_password(person, password, by=person, how="set" if person.awaits_invitation else "reset")
+
+
+def _link(person: Person) -> str:
+    # In the query, because the log names the path of each refused form.
+    return f"{settings.SECONDKEY_URL}/accounts/password/{person.pk}/?token={_signer(person).sign('k')}"
+
+
+def _signer(person: Person) -> TimestampSigner:
+    return TimestampSigner(salt=f"password link {person.pk} {person.get_session_auth_hash()}", sep=".")

@@ -1,0 +1,103 @@
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+
+from accounts.models import Agent
+from audit.canonical import digest
+from console.forms import Form
+
+
+class FreshForm(Form):
+    """Refuses to overwrite what somebody else changed while it was open. `initial` is the present state."""
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial | {"seen": digest(repr(initial))})
+
+    def clean_seen(self) -> None:
+        if self.cleaned_data["seen"] != self.initial["seen"]:
+            raise forms.ValidationError("This has changed since you opened the page. Open it again to see how.")
+
+
+class RolesForm(Form):
+    roles = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple, required=False)
+    other_roles = forms.CharField(required=False, help_text="Any that are not listed, separated by commas.")
+
+    def offer(self, roles: Iterable[str]) -> None:
+        self.fields["roles"].choices = choices = [(role, role) for role in sorted(roles)]  # type: ignore[attr-defined]
+        if not choices:
+            del self.fields["roles"]
+            self.fields["other_roles"].label = "Roles"
+            self.fields["other_roles"].help_text = "As a policy will name them, separated by commas."
+
+    @property
+    def chosen_roles(self) -> list[str]:
+        typed = (role.strip() for role in self.cleaned_data["other_roles"].split(","))
+        return [*self.cleaned_data.get("roles", ()), *filter(None, typed)]
+
+
+class PersonFields(RolesForm):
+    full_name = forms.CharField(required=False, max_length=150)
+    email = forms.EmailField(label="Email address", max_length=254)
+    aliases = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Their other ids, such as their own customer id, one a line. They cannot approve a request that "
+        "is for, or was asked for by, any of these.",
+    )
+    field_order = ["name", "full_name", "email", "roles", "other_roles", "aliases", "invite"]
+
+    @property
+    def description(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        aliases = given["aliases"].splitlines()
+        return {
+            "email": given["email"],
+            "full_name": given["full_name"],
+            "roles": self.chosen_roles,
+            "aliases": aliases,
+        }
+
+
+class NewPerson(PersonFields):
+    name = forms.CharField(max_length=150, help_text="What they sign in as, with no spaces. It cannot be changed.")
+    invite = forms.BooleanField(required=False, label="Invite them to choose a password")
+
+
+class ChangePerson(FreshForm, PersonFields): ...
+
+
+class AgentFields(RolesForm):
+    team = forms.CharField(required=False, help_text="The role of the people who may tighten the policy for it.")
+    field_order = ["name", "roles", "other_roles", "team"]
+
+
+class NewAgent(AgentFields):
+    name = forms.CharField(max_length=150, help_text="With no spaces, such as support-bot. It cannot be changed.")
+
+
+class ChangeAgent(FreshForm, AgentFields): ...
+
+
+class Rotate(FreshForm):
+    overlap = forms.TypedChoiceField(
+        label="Its present keys stop working",
+        choices=[(0, "At once: a key has leaked"), (1, "In an hour"), (24, "In a day"), (168, "In a week")],
+        coerce=lambda hours: timedelta(hours=int(hours)),
+        widget=forms.RadioSelect,
+    )
+
+
+class NewStop(Form):
+    scope = forms.ChoiceField(label="What to stop")
+    reason = forms.CharField(max_length=500, label="Why", help_text="Everybody will see this, on every page.")
+
+    def __init__(self, data: Any, agents: Iterable[Agent], tools: Iterable[str]) -> None:
+        super().__init__(data)
+        self.scopes: dict[str, dict[str, Any]] = {"everything": {}}
+        self.scopes |= {f"The agent {agent.name}": {"agent": agent} for agent in sorted(agents, key=str)}
+        self.scopes |= {f"The tool {tool}": {"tool": tool} for tool in sorted(tools)}
+        self.fields["scope"].choices = [(name, name[0].upper() + name[1:]) for name in self.scopes]  # type: ignore[attr-defined]

@@ -1,0 +1,124 @@
+from allauth.mfa.models import Authenticator
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from accounts import credentials, links, people, sessions
+from accounts.models import Person
+from common.errors import Refusal
+from console.admin import roles
+from console.admin.forms import ChangePerson, NewPerson
+from console.pages import Visit, admin_only, epoch_of
+from console.signin.recency import require_recent_proof
+from console.signin.views import page_with_form, posted
+
+PEOPLE = Person.objects.annotate(has_second_factor=Exists(Authenticator.objects.filter(user=OuterRef("pk"))))
+
+
+@admin_only
+@require_safe
+def index(request: Visit) -> HttpResponse:
+    search, found = request.GET.get("q", "").strip(), PEOPLE.order_by("-is_active", "username")
+    context = {
+        "page": Paginator(found.filter(people.mentioning(search)), 100).get_page(request.GET.get("page")),
+        "search": search,
+        "unheld": roles.held_by_nobody(epoch_of(request)),
+    }
+    return render(request, "admin/people.html", context)
+
+
+@admin_only
+@require_safe
+def show(request: Visit, person_id: int) -> HttpResponse:
+    person = get_object_or_404(PEOPLE, pk=person_id)
+    context = {"person": person, "sessions": sessions.live().filter(person=person).count()}
+    return render(request, "admin/person.html", context)
+
+
+@admin_only
+@page_with_form
+def add(request: Visit) -> HttpResponse:
+    require_recent_proof(request)
+    form = NewPerson(posted(request), initial={"invite": not settings.OIDC})
+    form.offer(roles.for_people(epoch_of(request)))
+    if form.is_valid():
+        with form.showing_refusals():
+            person = people.add_person(form.cleaned_data["name"], **form.description, by=request.user)
+            messages.success(request, f"Added {person.username}.")
+            return _invite(request, person.pk) if form.cleaned_data["invite"] else redirect("admin_person", person.pk)
+    return render(request, "admin/person_form.html", {"form": form}, status=form.status)
+
+
+@admin_only
+@page_with_form
+def change(request: Visit, person_id: int) -> HttpResponse:
+    person = get_object_or_404(Person, pk=person_id)
+    require_recent_proof(request)
+    present = {field: getattr(person, field) for field in people.DESCRIPTION} | {"aliases": "\n".join(person.aliases)}
+    form = ChangePerson(posted(request), present)
+    form.offer(roles.for_people(epoch_of(request)))
+    if form.is_valid():
+        with form.showing_refusals():
+            people.change_person(person_id, **form.description, by=request.user)
+            return _done(request, person_id, "Saved.")
+    return render(request, "admin/person_form.html", {"form": form, "person": person}, status=form.status)
+
+
+@admin_only
+@require_POST
+def invite(request: Visit, person_id: int) -> HttpResponse:
+    require_recent_proof(request, reverse("admin_person", args=[person_id]))
+    return _invite(request, person_id)
+
+
+# What only takes access away asks for no fresh proof: it may be urgent.
+@admin_only
+@require_POST
+def disable(request: Visit, person_id: int) -> HttpResponse:
+    people.set_person_active(person_id, False, by=request.user)
+    return _done(request, person_id, "Disabled. Their sessions have ended.")
+
+
+@admin_only
+@require_POST
+def sign_out(request: Visit, person_id: int) -> HttpResponse:
+    credentials.sign_out_everywhere(person_id, by=request.user)
+    return _done(request, person_id, "Their sessions have ended.")
+
+
+@admin_only
+@require_POST
+def enable(request: Visit, person_id: int) -> HttpResponse:
+    require_recent_proof(request, reverse("admin_person", args=[person_id]))
+    people.set_person_active(person_id, True, by=request.user)
+    return _done(request, person_id, "Enabled.")
+
+
+@admin_only
+@require_POST
+def reset_mfa(request: Visit, person_id: int) -> HttpResponse:
+    require_recent_proof(request, reverse("admin_person", args=[person_id]))
+    credentials.reset_second_factors(person_id, by=request.user)
+    return _done(request, person_id, "Removed their second factors, and ended their sessions.")
+
+
+def _invite(request: Visit, person_id: int) -> HttpResponse:
+    person = get_object_or_404(Person, pk=person_id)
+    try:
+        link = links.invite(person_id, by=request.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("admin_person", person_id)
+    if link is None:
+        return _done(request, person_id, f"Sent an invitation to {person.email}.")
+    return render(request, "admin/invitation.html", {"person": person, "link": link, "lasts": links.INVITATION})
+
+
+def _done(request: Visit, person_id: int, message: str) -> HttpResponse:
+    messages.success(request, message)
+    return redirect("admin_person", person_id)

@@ -1,0 +1,45 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from accounts import directory
+from approvals import stops
+from approvals.models import Stop
+from common.errors import Conflict
+from console.admin.forms import NewStop
+from console.pages import Visit, admin_only, epoch_of
+from console.signin.recency import require_recent_proof
+from console.signin.views import page_with_form, posted
+from policy.versions import active_policies
+
+
+@admin_only
+@page_with_form
+def index(request: Visit) -> HttpResponse:
+    """Stopping asks for no fresh proof, since seconds count."""
+    epoch = epoch_of(request)
+    form = NewStop(posted(request), directory.agents(epoch).values(), active_policies(epoch))
+    if form.is_valid():
+        with form.showing_refusals():
+            stops.stop(form.cleaned_data["reason"], **form.scopes[form.cleaned_data["scope"]], by=request.user)
+            return redirect("admin_stops")
+    context = {
+        "form": form,
+        "active": stops.active_stops(epoch),
+        "lifted": Stop.objects.exclude(resumed_at=None).select_related("agent").order_by("-id")[:10],
+    }
+    return render(request, "admin/stops.html", context, status=form.status)
+
+
+@admin_only
+@require_POST
+def resume(request: Visit, stop_id: int) -> HttpResponse:
+    stop = get_object_or_404(Stop, pk=stop_id)
+    require_recent_proof(request, reverse("admin_stops"))
+    if stop.resumed_at:  # A stale page must not lift a newer stop.
+        raise Conflict("That stop has already been lifted.")
+    stops.resume(agent=stop.agent, tool=stop.tool, by=request.user)
+    messages.success(request, "Resumed. What was held back is checked again before it runs.")
+    return redirect("admin_stops")

@@ -1,0 +1,76 @@
+"""Our own forms, and allauth's in the console's words."""
+
+from typing import Any
+
+from allauth.account import forms as account
+from allauth.mfa.base import forms as codes
+from allauth.mfa.totp import forms as totp
+from django import forms
+
+from console.forms import Form
+from console.pages import zone_names
+
+ADVICE = "At least 12 characters. A few unrelated words make a good one."
+LABELS = {
+    "login": "Name or email address",
+    "oldpassword": "Current password",
+    "password1": "New password",
+    "password2": "New password again",
+    "code": "Code",
+}
+
+
+class Reworded(forms.Form):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            field.widget.attrs.pop("placeholder", None)
+            field.label, field.help_text = LABELS.get(name, field.label), ADVICE if name == "password1" else ""
+
+
+class SignIn(Reworded, account.LoginForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["login"].widget.attrs |= {
+            "autocomplete": "username",
+            "autocapitalize": "none",
+            "spellcheck": "false",
+        }
+
+
+class ChangePassword(Reworded, account.ChangePasswordForm): ...
+
+
+class ConfirmPassword(Reworded, account.ReauthenticateForm): ...
+
+
+class EnterCode(Reworded, codes.AuthenticateForm): ...
+
+
+class ConfirmCode(Reworded, codes.ReauthenticateForm): ...
+
+
+class AddApp(Reworded, totp.ActivateTOTPForm): ...
+
+
+class AskForReset(Form):
+    email = forms.EmailField(label="Email address", widget=forms.EmailInput({"autocomplete": "email"}))
+
+
+class ChoosePassword(Form):
+    _widget = forms.PasswordInput({"autocomplete": "new-password"})
+    password = forms.CharField(label=LABELS["password1"], help_text=ADVICE, strip=False, widget=_widget)
+    again = forms.CharField(label=LABELS["password2"], strip=False, widget=_widget)
+
+    def clean_again(self) -> str:
+        if self.data.get("password") != self.data["again"]:
+            raise forms.ValidationError("The two passwords differ.")
+        return str(self.data["again"])
+
+
+def _zones() -> list[tuple[str, str]]:
+    return [("", "The same as my browser"), *((name, name.replace("_", " ")) for name in sorted(zone_names()))]
+
+
+class TimeZone(Form):
+    timezone = forms.ChoiceField(label="Time zone", choices=_zones, required=False)

@@ -1,0 +1,85 @@
+"""OpenID Connect's authorization code flow. Authlib checks state, nonce, PKCE, signature, issuer, audience and expiry."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from pydantic import BaseModel, Field, StringConstraints
+
+from accounts.sso import Identity
+from common import sql
+from common.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+Line = Annotated[str, StringConstraints(max_length=255, pattern=r"^\P{Cc}*$")]
+
+
+class Claims(BaseModel):
+    iss: Line
+    sub: Line = Field(min_length=1)
+    email: Line | None = None
+    email_verified: bool | None = None
+    xms_edov: bool | None = None  # Microsoft Entra's word for the same
+    name: Line | None = None
+    groups: list[str] | str | None = None
+    auth_time: float | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            id=f"{self.iss} {self.sub}",
+            email=self.email.lower() if self.email and (self.email_verified or self.xms_edov) else None,
+            full_name=(self.name or "")[:150],
+            groups=frozenset([self.groups] if isinstance(self.groups, str) else self.groups or ()),
+        )
+
+
+def send_to_provider(request: HttpRequest, *, checked_within: timedelta) -> HttpResponse:
+    back = settings.SECONDKEY_URL + reverse("sso_callback")
+    with _client() as client:
+        redirect: HttpResponse = client.authorize_redirect(request, back, max_age=int(checked_within.total_seconds()))
+    return redirect
+
+
+def claims_in_reply(request: HttpRequest) -> Claims:
+    groups = settings.OIDC.groups_claim
+    with _client() as client:
+        token = client.authorize_access_token(request)
+        claims = dict(token["userinfo"])
+        # Some providers keep the ID token thin, and tell the rest only when asked.
+        if not {"email", "email_verified", groups} <= claims.keys() and "userinfo_endpoint" in client.server_metadata:
+            more = dict(client.userinfo(token=token))
+            if "email" in claims and more.get("email") != claims["email"]:
+                more.pop("email_verified", None)
+            claims = more | claims
+        return Claims.model_validate(claims | {"groups": claims.get(groups)})
+
+
+@contextmanager
+def _client() -> Iterator[Any]:
+    from authlib.common.errors import AuthlibBaseError
+    from authlib.integrations.django_client import OAuth
+    from joserfc.errors import JoseError
+
+    oidc = settings.OIDC
+    sql.release_connection()
+    try:
+        yield OAuth().register(
+            "sso",
+            client_id=oidc.client_id,
+            client_secret=oidc.client_secret,
+            server_metadata_url=f"{oidc.issuer.rstrip('/')}/.well-known/openid-configuration",
+            client_kwargs={"scope": oidc.scopes, "code_challenge_method": "S256", "default_timeout": 10},
+        )
+    except OSError as error:
+        log.error("Could not reach the single sign-on provider: %s", error)
+        raise Refusal(f"{oidc.name} could not be reached. Try again in a moment.") from None
+    except (AuthlibBaseError, JoseError, ValueError, KeyError, RuntimeError) as error:
+        log.warning("Single sign-on failed: %s: %s", type(error).__name__, error)
+        raise Refusal(f"Signing in with {oidc.name} was cancelled or did not succeed. Try again.") from None

@@ -1,0 +1,25 @@
+"""Sensitive changes need the person to have proved who they are a short while ago, and not just to hold a session."""
+
+import time
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from django.contrib import messages
+from django.shortcuts import redirect
+from django.urls import reverse
+
+TO_OPEN_A_FORM = timedelta(minutes=10)
+TO_SEND_IT = timedelta(minutes=20)  # longer, so that what was typed is not lost
+PROVIDER_CHECKED_AT = "provider_checked_at"  # in the session: single sign-on may let somebody in without asking
+
+
+def require_recent_proof(request: Any, back_to: str | None = None) -> None:
+    """Each proof starts a new session, so the session's age is the proof's."""
+    at_provider = timedelta(seconds=time.time() - request.session.get(PROVIDER_CHECKED_AT, time.time()))
+    if max(request.session.age, at_provider) > (TO_SEND_IT if request.method == "POST" else TO_OPEN_A_FORM):
+        if request.method == "POST":
+            messages.warning(request, "Nothing was changed. Confirm that it is you, and then do it again.")
+        page = reverse("sso_confirm" if request.user.sso_id else "account_reauthenticate")
+        raise ImmediateHttpResponse(redirect(f"{page}?{urlencode({'next': back_to or request.get_full_path()})}"))
