@@ -1,0 +1,1 @@
+"""One file for each feature that keeps rows of its own."""
