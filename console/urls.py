@@ -6,4 +6,5 @@ urlpatterns = [
     path("banner/", banner.stops, name="banner"),
     path("", include("console.signin.urls")),
     path("", include("console.admin.urls")),
+    path("channels/", include("console.channels.urls")),
 ]

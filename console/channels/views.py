@@ -1,0 +1,47 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from common.errors import Conflict
+from console.pages import Visit, admin_only, epoch_of
+from notifications import channels, health
+
+
+@admin_only
+@require_safe
+def overview(request: Visit) -> HttpResponse:
+    epoch = epoch_of(request)
+    context = {
+        "statuses": health.statuses(),
+        "failures": health.latest_failures(epoch),
+        "stalled_since": health.stalled_since(epoch),
+        "problems": channels.problems(),
+        "has_mail_server": bool(settings.EMAIL_URL),
+        "most_counted": health.MOST_COUNTED,
+        "now": epoch.now,
+    }
+    return render(request, "channels/overview.html", context)
+
+
+@admin_only
+@require_POST
+def send_test(request: Visit) -> HttpResponse:
+    name = request.POST.get("channel", "")
+    try:
+        health.send_test(name, by=request.user)
+    except Conflict as failure:
+        messages.error(request, f"{name}: {failure}")
+    else:
+        messages.success(request, f"{name}: the test message was accepted. Check that it arrived.")
+    return redirect("channels")
+
+
+@admin_only
+@require_POST
+def send_again(request: Visit) -> HttpResponse:
+    name = request.POST.get("channel", "")
+    count = health.send_again(name, by=request.user)
+    messages.success(request, f"{name}: {count:,} to be tried again now.")
+    return redirect("channels")

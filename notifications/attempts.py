@@ -1,0 +1,88 @@
+"""Recording how a try went, and when the next may be."""
+
+import logging
+import random
+from datetime import datetime, timedelta
+
+from django.db.models import F
+
+from common import sql
+from notifications.models import URGENT, Health, Notice
+from notifications.outbox import Parcel
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = timedelta(minutes=1)  # of a channel, which is short so that its return is soon noticed
+LONGEST_WAIT = timedelta(hours=1)  # of a message that a working channel would not take
+
+# A recipient is "owed" a minute of calm for each message. The more that is owed, the longer notices gather.
+_PACE = """
+WITH pace AS (
+    INSERT INTO notifications_pace AS p VALUES ($1, $2, $3::timestamptz + interval '1 minute', $3)
+    ON CONFLICT (channel, person_id) DO UPDATE SET
+        calm_at = least(greatest(p.calm_at, $3) + interval '1 minute', $3 + interval '35 minutes'),
+        quiet_until = $3 + CASE WHEN p.calm_at > $3 + interval '30 minutes' THEN interval '1 minute'
+                                WHEN p.calm_at > $3 + interval '3 minutes' THEN interval '2 seconds'
+                                ELSE interval '0' END
+    RETURNING quiet_until
+), held AS (
+    UPDATE notifications_notice SET due_at = quiet_until FROM pace
+    WHERE channel = $1 AND person_id = $2 AND quiet_until > $3 AND due_at < quiet_until AND kind <> ALL($4::text[])
+) SELECT
+"""
+_SENT = """
+WITH sent AS (UPDATE notifications_notice SET due_at = NULL, error = NULL WHERE id = ANY($1::bigint[])) SELECT
+"""
+
+
+class Undelivered(Exception):
+    """Its words are shown to admins and logged, so they never hold a URL."""
+
+    def __init__(
+        self, reason: str, *, final: bool = False, outage: bool = False, retry_after: timedelta | None = None
+    ) -> None:
+        """`final`: this message will never be taken. `outage`: no other would be, for now."""
+        super().__init__(reason)
+        self.final, self.outage = final, outage
+        self.retry_after = retry_after or timedelta()
+
+
+def record_sent(parcel: Parcel) -> None:
+    sql.rows(_SENT, [each.id for each in parcel])
+
+
+def slow_down(channel: str, person_id: int) -> None:
+    sql.rows(_PACE, channel, person_id, sql.now(), [kind.value for kind in URGENT])
+
+
+def record_failure(parcel: Parcel, failure: Undelivered, held_up: Parcel) -> None:
+    """`held_up` are those that had to follow it."""
+    attempts = min(each.attempts for each in parcel)
+    wait = max(_back_off(attempts, LONGEST_PAUSE if failure.outage else LONGEST_WAIT), failure.retry_after)
+    due_at = None if failure.final else sql.now() + wait
+    Notice.objects.filter(pk__in=[each.id for each in parcel]).update(
+        due_at=due_at, attempts=F("attempts") + 1, error=str(failure)
+    )
+    if due_at:
+        Notice.objects.filter(pk__in=[each.id for each in held_up]).update(due_at=due_at)
+
+
+def record_working(channel: str) -> None:
+    _note(channel, sent_at=sql.now(), outages=0, paused_until=None)
+
+
+def record_trouble(channel: str, failure: Undelivered) -> None:
+    log.warning("Could not deliver through %s: %s", channel, failure)
+    now = sql.now()
+    health = _note(channel, failed_at=now, error=str(failure))
+    if failure.outage:
+        pause = max(_back_off(health.outages, LONGEST_PAUSE), failure.retry_after)
+        _note(channel, outages=health.outages + 1, paused_until=now + pause)
+
+
+def _note(channel: str, **fields: datetime | str | int | None) -> Health:
+    return Health.objects.update_or_create(channel=channel, defaults=fields)[0]
+
+
+def _back_off(failures: int, longest: timedelta) -> timedelta:
+    return min(timedelta(seconds=2 ** min(failures, 20)), longest) * random.uniform(0.8, 1)

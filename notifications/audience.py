@@ -1,0 +1,194 @@
+"""Who is told of what."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from accounts import directory
+from accounts.models import ADMIN, Person
+from accounts.names import folded
+from accounts.people import names_of
+from approvals import delegations
+from approvals.models import Approval, Decision, Delegation, Question, Request, Vote
+from approvals.seats import Seats
+from approvals.states import State
+from audit.epoch import Epoch, per_epoch
+from audit.events import Event
+from notifications.channels import ALL, MAILBOXES, Channel, Chat, Email, names_any
+from notifications.models import NOBODY, Kind
+from notifications.outbox import NewNotice
+
+log = logging.getLogger(__name__)
+
+ADMINISTRATIVE = (
+    *(Event.DELEGATION_ADDED, Event.DELEGATION_REVOKED, Event.INCIDENT_OPENED, Event.INCIDENT_CHANGED),
+    *(Event.STOPPED, Event.RESUMED, Event.POLICY_UPLOADED),
+)
+_ABOUT_SEATS = (Event.WAITING_FOR_APPROVAL, Event.REMINDED, Event.ESCALATED, Event.EXPIRED)
+
+
+class Happening(NamedTuple):
+    """An audit entry, with what is needed of its request."""
+
+    seq: int
+    event: str
+    actor: str
+    details: dict[str, Any]
+    request_id: UUID | None
+    roles: list[str]
+    open_roles: list[str]
+    ran_alone: bool
+    requested_by: str | None
+
+
+class Telling(NamedTuple):
+    kind: Kind
+    people: Iterable[int]
+    roles: Sequence[str] = ()  # whose shared channels hear it too
+
+
+class Reviewers(NamedTuple):
+    concerned: list[int]  # those who hold or cover a role that counts
+    able: list[int]  # those of them who can vote now
+    standing_in: list[int]  # those of them who can by escalation
+
+
+@per_epoch
+def people_by_name(epoch: Epoch) -> dict[str, list[Person]]:
+    """Active people, under each of their names."""
+    found = defaultdict(list)
+    for person in directory.people(epoch).values():
+        for name in names_of(person) if person.is_active else ():
+            found[name].append(person)
+    return dict(found)
+
+
+class Audience:
+    """For one batch of the log."""
+
+    def __init__(self, epoch: Epoch, channels: Sequence[Channel]) -> None:
+        self.epoch = epoch
+        self.mails_people = MAILBOXES in channels
+        self._shared = [each for each in channels if isinstance(each, Chat | Email) and each.roles]
+        self.listening = self.mails_people or bool(self._shared)
+        self._requests: dict[UUID | None, Request] = {}
+        self._askers: dict[int, int] = {}
+        self._reviewers_of: dict[object, Reviewers] = {}
+        self._holders: dict[str, set[int]] = {}
+
+    def notices(self, happenings: Sequence[Happening], begun: Sequence[Delegation], seq: int) -> list[NewNotice]:
+        """`begun` are delegations whose time has come since the last batch, which no event marks."""
+        if self.mails_people:
+            self._requests = {each.id: each for each in self._load(id__in=_about_seats(happenings))}
+            questions = [each.details["question"] for each in happenings if each.event == Event.QUESTION_ANSWERED]
+            self._askers = dict(Question.objects.filter(pk__in=questions).values_list("pk", "asked_by"))
+        notices: list[NewNotice] = []
+        for happening in happenings:
+            try:
+                notices += self._addressed(happening)
+            except Exception:
+                log.exception("Nobody was told of audit entry %s.", happening.seq)  # It must not block those after it.
+        in_force = delegations.in_force(self.epoch)
+        added = (each.details.get("delegation") for each in happenings if each.event == Event.DELEGATION_ADDED)
+        return [*notices, *self._already_waiting([*begun, *(in_force[pk] for pk in added if pk in in_force)], seq)]
+
+    def _addressed(self, happening: Happening) -> Iterator[NewNotice]:
+        told: set[int] = set()
+        for kind, people, roles in self._tellings(happening):
+            for person_id in set(people) - told if self.mails_people else ():
+                told.add(person_id)
+                yield NewNotice(MAILBOXES.name, person_id, kind, happening.seq, happening.request_id)
+            for channel in self._shared:
+                if names_any(channel.roles, roles) or ALL in roles:
+                    yield NewNotice(channel.name, NOBODY, kind, happening.seq, happening.request_id)
+
+    def _tellings(self, happening: Happening) -> Iterator[Telling]:
+        details, request_id = happening.details, happening.request_id
+        if happening.requested_by:
+            yield Telling(Kind.RESULT, self._named(happening.requested_by))
+        if happening.ran_alone:
+            yield Telling(Kind.RAN_ALONE, self._holding(happening.roles), happening.roles)
+        match happening.event:
+            case Event.WAITING_FOR_APPROVAL:
+                yield Telling(Kind.WAITING, self._reviewers(request_id).able, happening.open_roles)
+            case Event.REMINDED:
+                yield Telling(Kind.REMINDER, self._reviewers(request_id).able, happening.open_roles)
+            case Event.ESCALATED:
+                yield Telling(Kind.ESCALATED, self._reviewers(request_id).standing_in, [details["role"]])
+            case Event.EXPIRED:
+                yield Telling(Kind.EXPIRED, self._reviewers(request_id).concerned, happening.roles)
+            case Event.QUESTION_ANSWERED if details["question"] in self._askers:
+                yield Telling(Kind.ANSWERED, [self._askers[details["question"]]])
+            case Event.DELEGATION_ADDED:
+                yield Telling(Kind.DELEGATED, self._others(self._user(details["to"]), happening))
+            case Event.DELEGATION_REVOKED:
+                both = [*self._user(details["to"]), *self._user(details["from"])]
+                yield Telling(Kind.REVOKED, self._others(both, happening))
+            case Event.INCIDENT_OPENED:
+                yield Telling(Kind.INCIDENT, self._holding([ADMIN, *happening.roles]), [ADMIN, *happening.roles])
+            case Event.INCIDENT_CHANGED if details.get("owner"):
+                yield Telling(Kind.ASSIGNED, self._others(self._user(details["owner"]), happening))
+            case Event.POLICY_UPLOADED:
+                yield Telling(Kind.POLICY, self._others(self._holding([ADMIN]), happening), [ADMIN])
+            case Event.STOPPED | Event.RESUMED:
+                staff = [each.pk for each in directory.people(self.epoch).values() if each.is_active and each.roles]
+                yield Telling(Kind.STOPPED if happening.event == Event.STOPPED else Kind.RESUMED, staff, [ALL])
+
+    def _already_waiting(self, begun: Sequence[Delegation], seq: int) -> Iterator[NewNotice]:
+        if not (begun and self.mails_people):
+            return
+        takers, roles = {each.taker_id for each in begun}, [each.role for each in begun]
+        for request in self._load(state=State.WAITING_FOR_APPROVAL, open_roles__overlap=roles):
+            for person_id in filter(Seats(request).can_fill, takers):
+                yield NewNotice(MAILBOXES.name, person_id, Kind.WAITING, seq, request.id)
+
+    def _load(self, **conditions: Any) -> list[Request]:
+        """As much of each request as `Seats` reads."""
+        found = Request.objects.filter(**conditions).only("action_text", "assessment_text", "parties", "escalated")
+        requests = {each.id: each for each in found}
+        for request in requests.values():
+            request.epoch, request.approvals = self.epoch, []
+        for vote in Vote.objects.filter(request__in=list(requests), decision=Decision.APPROVE).order_by("id"):
+            requests[vote.request_id].approvals.append(Approval(vote.voter_id, vote.grounds))
+        return list(requests.values())
+
+    def _reviewers(self, request_id: UUID | None) -> Reviewers:
+        """Worked out once for all the requests that have the same seats."""
+        if not (request := self._requests.get(request_id)):
+            return Reviewers([], [], [])
+        stand_in = request.assessment.get("escalate_to") if request.escalated else None
+        staff_parties = frozenset(people_by_name(self.epoch).keys() & request.parties)
+        alike = (*request.approvers.items(), stand_in, staff_parties, *request.approvals)
+        if alike not in self._reviewers_of:
+            seats = Seats(request)
+            concerned = [each for each in self._holding([*seats.needed, stand_in or ""]) if seats.grounds_of(each)]
+            able = [each for each in concerned if seats.can_fill(each)]
+            standing_in = [each for each in able if stand_in in (ground.role for ground in seats.grounds_of(each))]
+            self._reviewers_of[alike] = Reviewers(concerned, able, standing_in)
+        return self._reviewers_of[alike]
+
+    def _holding(self, roles: Sequence[str]) -> set[int]:
+        """Directly or by delegation."""
+        for role in roles:
+            if role not in self._holders:
+                covering = {each.taker_id for each in delegations.in_force(self.epoch).values() if each.role == role}
+                self._holders[role] = covering | {each.pk for each in directory.holders(self.epoch, role)}
+        return set().union(*(self._holders[role] for role in roles))
+
+    def _named(self, name: str) -> list[int]:
+        """An agent supplies the name, so it only ever picks out one of our own people. A shared alias picks none."""
+        found = people_by_name(self.epoch).get(folded(name), [])
+        return [found[0].pk] if len(found) == 1 else self._user(name)
+
+    def _user(self, username: str) -> list[int]:
+        found = people_by_name(self.epoch).get(folded(username), [])
+        return [each.pk for each in found if folded(each.username) == folded(username)]
+
+    def _others(self, people: Iterable[int], happening: Happening) -> list[int]:
+        return [each for each in people if directory.people(self.epoch)[each].actor != happening.actor]
+
+
+def _about_seats(happenings: Sequence[Happening]) -> set[UUID | None]:
+    return {each.request_id for each in happenings if each.event in _ABOUT_SEATS}

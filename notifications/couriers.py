@@ -1,0 +1,33 @@
+from typing import Protocol
+
+from accounts.models import Person
+from notifications.channels import Channel, Chat, Webhook
+from notifications.outbox import Parcel
+from notifications.sources import Sources
+
+
+class Courier(Protocol):
+    """Carries one channel's messages. It reads no database, and raises `Undelivered`."""
+
+    at_once: int
+
+    def send(self, parcel: Parcel, sources: Sources) -> None: ...
+
+    def send_test(self, by: Person) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def courier_for(channel: Channel) -> Courier:
+    """A gate that has no chat or webhook never loads what they need."""
+    if isinstance(channel, Chat):
+        from notifications.chat import ChatCourier
+
+        return ChatCourier(channel)
+    if isinstance(channel, Webhook):
+        from notifications.webhooks import WebhookCourier
+
+        return WebhookCourier(channel)
+    from notifications.mail import MailCourier
+
+    return MailCourier(channel)

@@ -1,0 +1,113 @@
+"""Sending what is due. Each channel has threads of its own, so one that hangs holds up no other."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+
+import psycopg
+from django.conf import settings
+
+from common import sql
+from notifications import attempts, outbox
+from notifications.attempts import Undelivered
+from notifications.channels import Channel, Webhook
+from notifications.couriers import Courier, courier_for
+from notifications.outbox import Run
+from notifications.sources import Sources
+
+log = logging.getLogger(__name__)
+
+CHANNEL_LOCKS = 0x5EC0_0003
+TURN_SECONDS = 10  # after which no more is started, so that a process that is stopping soon can
+
+_turns: dict[str, threading.Thread] = {}
+
+
+def start_sending(channels: Sequence[Channel]) -> None:
+    idle = {each.name: each for each in channels if each.name not in _turns or not _turns[each.name].is_alive()}
+    for name in outbox.channels_with_work(list(idle)):
+        _turns[name] = threading.Thread(target=_take_turn, args=[idle[name]], name=f"channel-{name}")
+        _turns[name].start()
+
+
+def wait_until_idle() -> None:
+    for turn in list(_turns.values()):
+        turn.join()
+
+
+def _take_turn(channel: Channel) -> None:
+    """One process at a time sends for a channel. The lock goes with its connection, so a crash leaves no wait."""
+    try:
+        with psycopg.connect(settings.DATABASE_URL, autocommit=True, connect_timeout=5) as holder:
+            lock = holder.execute("SELECT pg_try_advisory_lock(%s, hashtext(%s))", [CHANNEL_LOCKS, channel.name])
+            if lock.fetchone() == (True,):
+                with closing(courier_for(channel)) as courier:
+                    Turn(channel, courier).take()
+                holder.execute("SELECT pg_advisory_unlock_all()")  # Closing frees it too, but a moment later.
+    except Exception:
+        log.exception("Sending through %s failed, and will be tried again.", channel.name)
+    finally:
+        sql.release_connection()
+
+
+class Turn:
+    def __init__(self, channel: Channel, courier: Courier) -> None:
+        self.name, self.courier = channel.name, courier
+        self.for_people = not isinstance(channel, Webhook)
+        self.ends = time.monotonic() + TURN_SECONDS
+        self.outage: Undelivered | None = None
+
+    def take(self) -> None:
+        due = outbox.due_for_people if self.for_people else outbox.due_for_service
+        while self._goes_on() and outbox.channels_with_work([self.name]):
+            self._send_all(due(self.name, sql.now()))
+
+    def _goes_on(self) -> bool:
+        return not self.outage and time.monotonic() < self.ends
+
+    def _send_all(self, runs: list[Run]) -> None:
+        sources = Sources([parcel for run in runs for parcel in run])
+        sql.release_connection()
+        any_sent, trouble = False, None
+        with ThreadPoolExecutor(self.courier.at_once, thread_name_prefix=f"channel-{self.name}") as threads:
+            sending = {threads.submit(self._send, run, sources): run for run in runs}
+            try:
+                for done in as_completed(sending):
+                    sent, failure = done.result()
+                    self._record(sending[done], sent, failure)
+                    any_sent, trouble = any_sent or sent > 0, failure or trouble
+            except Exception:
+                self.ends = 0  # What cannot be recorded would be sent again.
+                raise
+        if any_sent:
+            attempts.record_working(self.name)
+        if trouble:
+            attempts.record_trouble(self.name, self.outage or trouble)
+
+    def _send(self, run: Run, sources: Sources) -> tuple[int, Undelivered | None]:
+        """How many went, and why the next did not."""
+        for sent, parcel in enumerate(run):
+            if not self._goes_on():
+                return sent, None
+            try:
+                self.courier.send(parcel, sources)
+            except Undelivered as failure:
+                if failure.outage:
+                    self.outage = failure
+                return sent, failure
+            except Exception as error:
+                log.exception("Notice %s could not be made ready for %s.", parcel[0].id, self.name)
+                return sent, Undelivered(f"The message could not be made ({type(error).__name__}). See the log.")
+        return len(run), None
+
+    def _record(self, run: Run, sent: int, failure: Undelivered | None) -> None:
+        if sent:
+            attempts.record_sent([notice for parcel in run[:sent] for notice in parcel])
+        if failure:
+            attempts.record_failure(run[sent], failure, [notice for parcel in run[sent + 1 :] for notice in parcel])
+        for parcel in run[:sent] if self.for_people else ():
+            attempts.slow_down(self.name, parcel[0].person_id)
+        sql.release_connection()

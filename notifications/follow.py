@@ -1,0 +1,115 @@
+"""Turning the audit log into notices. They are queued in the commit that moves the cursor, so each is queued once."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import orjson
+from django.db import transaction
+
+from accounts import directory
+from approvals import delegations
+from approvals.states import State
+from audit import epoch as epochs
+from audit.epoch import Epoch
+from audit.events import Event
+from common import sql
+from notifications import outbox
+from notifications.audience import ADMINISTRATIVE, Audience, Happening, people_by_name
+from notifications.channels import Channel, Webhook, names_any
+
+BATCH = 2000  # audit entries
+FOR_AGENTS = [*State, Event.QUESTION_ASKED, Event.OUTCOME_SETTLED]
+
+_POSITION = f"""
+SELECT seq, at, (SELECT coalesce(max(seq), 0) FROM audit_entry), {epochs.COLUMNS}
+FROM notifications_cursor WHERE name = $1
+"""
+_ADVANCE = "UPDATE notifications_cursor SET seq = $4, at = $5 WHERE name = $1 AND seq = $2 AND at = $3 RETURNING true"
+
+# Most requests are decided, or have run with nobody to tell, before they are seen here. They never leave the database.
+# LIMIT keeps each request a look-up by key, whatever the planner makes of the range.
+_FOR_PEOPLE = """
+SELECT e.seq, e.event, e.actor, e.detail, e.request_id, r.roles, r.open_roles, r.told, r.proposal
+FROM audit_entry e LEFT JOIN LATERAL (
+    SELECT state, roles, open_roles, risk_tier,
+           verdict = 'ALLOW' AND roles <> '{}' AND e.event IN ('VERIFIED', 'EXECUTED') AS told,
+           CASE WHEN parties[2:] && $5::text[] AND NOT canary AND risk_tier > 0
+                     AND (e.event <> 'BLOCKED' OR predecessor_id IS NOT NULL) THEN proposal_text END AS proposal
+    FROM approvals_request WHERE id = e.request_id LIMIT 1
+) r ON true
+WHERE e.seq > $1 AND e.seq <= $2 AND e.at > $3 AND e.event = ANY($4::text[]) AND CASE
+    WHEN e.event IN ('WAITING_FOR_APPROVAL', 'REMINDED', 'ESCALATED') THEN r.state = 'WAITING_FOR_APPROVAL'
+    WHEN e.event = 'EXPIRED' THEN r.risk_tier = 2 OR r.proposal IS NOT NULL
+    WHEN e.event = ANY($6::text[]) THEN r.told OR r.proposal IS NOT NULL
+    ELSE true END
+ORDER BY e.seq
+"""
+_ENDINGS = [
+    *(Event.BLOCKED, Event.REJECTED, Event.CANCELLED, Event.EXPIRED),
+    *(Event.VERIFIED, Event.EXECUTED, Event.FAILED, Event.OUTCOME_SETTLED),
+]
+_FOLLOWED = [
+    *(Event.WAITING_FOR_APPROVAL, Event.REMINDED, Event.ESCALATED, Event.QUESTION_ANSWERED),
+    *_ENDINGS,
+    *ADMINISTRATIVE,
+]
+_QUEUE_FOR_AGENTS = """
+WITH queued AS (
+    INSERT INTO notifications_notice (channel, kind, seq, request_id, queued_at, due_at)
+    SELECT hook.channel, 'event', e.seq, e.request_id, $7, $7
+    FROM audit_entry e
+    CROSS JOIN LATERAL (SELECT agent_id FROM approvals_request WHERE id = e.request_id AND NOT canary LIMIT 1) r
+    JOIN unnest($5::text[], $6::bigint[]) AS hook(channel, agent_id) USING (agent_id)
+    WHERE e.seq > $1 AND e.seq <= $2 AND e.at > $3 AND e.event = ANY($4::text[])
+) SELECT
+"""
+
+
+def follow(cursor: str, channels: Sequence[Channel]) -> None:
+    while _next_batch(cursor, channels):
+        pass
+
+
+def _next_batch(cursor: str, channels: Sequence[Channel]) -> bool:
+    """True if there is more."""
+    [(after, looked_at, head, epoch_value, now)] = sql.rows(_POSITION, cursor)
+    epoch = Epoch(epoch_value, now)
+    upto = min(after + BATCH, head) if channels else head
+    begun = [each for each in delegations.in_force(epoch).values() if each.starts_at > looked_at]
+    if upto == after and not begun:
+        return False
+    span = after, upto, now - outbox.KEEP_TRYING
+    audience = Audience(epoch, channels)
+    notices = audience.notices(_happenings(span, audience), begun, upto) if audience.listening else []
+    hooks = _hooks(epoch, channels)
+    with transaction.atomic():
+        if not sql.rows(_ADVANCE, cursor, after, looked_at, upto, now):
+            return False  # another process got there first
+        outbox.add(notices, now)
+        if hooks:
+            sql.rows(_QUEUE_FOR_AGENTS, *span, _texts(FOR_AGENTS), *map(list, zip(*hooks, strict=True)), now)
+    return bool(upto < head)
+
+
+def _happenings(span: tuple[int, int, datetime], audience: Audience) -> list[Happening]:
+    names = list(people_by_name(audience.epoch)) if audience.mails_people else []
+    rows = sql.rows(_FOR_PEOPLE, *span, _texts(_FOLLOWED), names, _texts(_ENDINGS))
+    return [
+        Happening(seq, event, actor, orjson.loads(detail), request_id, roles or [], open_roles or [], told, asker)
+        for seq, event, actor, detail, request_id, roles, open_roles, told, proposal in rows
+        for asker in [orjson.loads(proposal).get("requested_by") if proposal and event in _ENDINGS else None]
+    ]
+
+
+def _hooks(epoch: Epoch, channels: Sequence[Channel]) -> list[tuple[str, int]]:
+    return [
+        (channel.name, agent.pk)
+        for channel in channels
+        if isinstance(channel, Webhook)
+        for agent in directory.agents(epoch).values()
+        if names_any(channel.agents, [agent.name])
+    ]
+
+
+def _texts(names: Sequence[str]) -> list[str]:
+    return [str(name) for name in names]

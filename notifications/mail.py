@@ -1,0 +1,106 @@
+"""Email, as plain text only, so that nothing in a summary can be markup."""
+
+import smtplib
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.core.mail.backends.base import BaseEmailBackend
+
+from accounts.models import Person
+from audit.canonical import digest
+from common.printable import printable
+from notifications import wording
+from notifications.attempts import Undelivered
+from notifications.channels import Email, Mailboxes
+from notifications.outbox import Parcel
+from notifications.sources import Sources
+from notifications.wording import Message
+
+LONGEST_SUBJECT = 160
+CLOSING_DOWN = 421
+
+
+class MailCourier:
+    at_once = 3  # Microsoft 365 takes no more connections than this from one sender.
+
+    def __init__(self, channel: Mailboxes | Email) -> None:
+        self._to = channel.to if isinstance(channel, Email) else None
+        self._open: SimpleQueue[BaseEmailBackend] = SimpleQueue()
+
+    def send(self, parcel: Parcel, sources: Sources) -> None:
+        first = parcel[0]
+        to = self._to or sources.people[first.person_id].email
+        # The same on a retry, so that a mailbox can drop a copy. The entry's hash tells one gate's ids from another's.
+        about = first.checkpoint or sources.entries[first.seq].entry_hash
+        identity = digest(f"{[each.id for each in parcel]} {about}")[-32:]
+        email = _email(wording.compose(parcel, sources), to, identity)
+        if first.request_id and len(parcel) == 1:
+            email.extra_headers["References"] = _message_id(str(first.request_id))
+        if first.checkpoint:
+            email.attach(f"checkpoint-{first.seq}.json", first.checkpoint, "application/json")
+        self._post(email)
+
+    def send_test(self, by: Person) -> None:
+        self._post(_email(wording.trial(by.username), self._to or by.email, uuid4().hex))
+
+    def close(self) -> None:
+        while not self._open.empty():
+            _hang_up(self._open.get())
+
+    def _post(self, email: EmailMessage) -> None:
+        try:
+            connection = self._open.get_nowait()
+        except Empty:
+            connection = get_connection()
+        try:
+            connection.open()
+            connection.send_messages([email])
+        except OSError as error:
+            _hang_up(connection)
+            raise _failure(error) from None
+        self._open.put(connection)
+
+
+def _email(message: Message, to: str, identity: str) -> EmailMessage:
+    # A mail program would decode =?…?= into whatever it spells.
+    subject = f"[Secondkey] {message.heading}: {message.text}".replace("=?", "= ?")
+    if len(subject) > LONGEST_SUBJECT:
+        subject = subject[: LONGEST_SUBJECT - 1] + "…"
+    paragraphs = [
+        f"{message.heading}: {message.text}",
+        "\n".join(message.notes),
+        *(f"{item.heading}: {item.text}\n{item.link}" for item in message.items),
+        *message.more_than(len(message.items)),
+        f"Open in Secondkey:\n{message.link}",
+        "-- \nDecisions are made only in Secondkey, after signing in. A reply to this email decides nothing.\n",
+    ]
+    headers = {"Message-ID": _message_id(identity), "Auto-Submitted": "auto-generated"}
+    return EmailMessage(subject, "\n\n".join(filter(None, paragraphs)), to=[to], headers=headers)
+
+
+def _message_id(identity: str) -> str:
+    host = urlsplit(settings.SECONDKEY_URL).hostname or ""
+    return f"<{identity}@{f'[{host}]' if ':' in host else host}>"
+
+
+def _hang_up(connection: BaseEmailBackend) -> None:
+    with suppress(OSError):
+        connection.close()
+
+
+def _failure(error: OSError) -> Undelivered:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        [(code, words)] = error.recipients.values()
+    elif isinstance(error, smtplib.SMTPResponseException):
+        code, words = error.smtp_code, error.smtp_error  # type: ignore[assignment]
+    else:
+        return Undelivered(f"The mail server could not be reached: {printable(error)[:200]}", outage=True)
+    said = words.decode(errors="replace") if isinstance(words, bytes) else words
+    # A refused password or sender is for the operator to mend, and then everything can still go.
+    outage = code == CLOSING_DOWN or not isinstance(error, smtplib.SMTPRecipientsRefused | smtplib.SMTPDataError)
+    reason = f"The mail server answered {code} {printable(' '.join(said.split()))[:200]}"
+    return Undelivered(reason, final=code >= 500 and not outage, outage=outage)

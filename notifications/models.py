@@ -1,0 +1,87 @@
+from django.db import models
+from django.db.models import Q
+
+NOBODY = 0  # in place of a person's id, for a channel that has one address
+
+
+class Kind(models.TextChoices):
+    WAITING = "waiting", "Approval needed"
+    REMINDER = "reminder", "Still waiting for approval"
+    ESCALATED = "escalated", "Escalated for approval"
+    EXPIRED = "expired", "Expired, and not done"
+    ANSWERED = "answered", "Your question was answered"
+    RAN_ALONE = "ran_alone", "Ran without approval"
+    RESULT = "result", "Result of your request"
+    DELEGATED = "delegated", "A role was delegated to you"
+    REVOKED = "revoked", "A delegation has ended"
+    INCIDENT = "incident", "Incident opened"
+    ASSIGNED = "assigned", "Incident assigned to you"
+    POLICY = "policy", "A policy needs a second admin"
+    STOPPED = "stopped", "Emergency stop"
+    RESUMED = "resumed", "Emergency stop lifted"
+    CHECKPOINT = "checkpoint", "Audit checkpoint"
+    EVENT = "event", "Change of state"  # for an agent's service
+
+
+ASKING = (Kind.WAITING, Kind.REMINDER, Kind.ESCALATED)  # pointless once the request is decided
+URGENT = (Kind.STOPPED, Kind.RESUMED, Kind.CHECKPOINT)  # never held back, nor folded into a digest
+
+
+class Cursor(models.Model):
+    """How far the audit log has been turned into notices."""
+
+    PEOPLE, DECLARED = "people", "declared"
+
+    name = models.TextField(primary_key=True)
+    seq = models.BigIntegerField()
+    at = models.DateTimeField()  # delegations that had begun by then have been dealt with
+
+
+class Notice(models.Model):
+    """One thing to tell one recipient. Its words are made when it is sent, so retention finds nothing here to erase."""
+
+    channel = models.TextField()
+    person_id = models.BigIntegerField(db_default=NOBODY)
+    kind = models.TextField(choices=Kind)
+    seq = models.BigIntegerField()  # of the audit entry that it tells of
+    request_id = models.UUIDField(null=True)
+    checkpoint = models.TextField(null=True)
+    queued_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True)  # None once it is sent or given up
+    attempts = models.IntegerField(db_default=0)  # that failed
+    error = models.TextField(null=True)  # None once it is sent
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["request_id", "channel", "person_id", "kind"],
+                condition=Q(kind__in=["waiting", "ran_alone"]),
+                name="told_once",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["channel", "due_at"], condition=Q(due_at__isnull=False), name="notice_due"),
+            models.Index(fields=["request_id"], condition=Q(due_at__isnull=False, kind="event"), name="notice_in_line"),
+            models.Index(fields=["id"], condition=Q(error__isnull=False), name="notice_failed"),
+        ]
+
+
+class Pace(models.Model):
+    """How much one recipient has been sent lately."""
+
+    pk = models.CompositePrimaryKey("channel", "person_id")
+    channel = models.TextField()
+    person_id = models.BigIntegerField()
+    calm_at = models.DateTimeField()  # each message puts this a minute further ahead
+    quiet_until = models.DateTimeField()  # notices gather until then
+
+
+class Health(models.Model):
+    channel = models.TextField(primary_key=True)
+    sent_at = models.DateTimeField(null=True)
+    failed_at = models.DateTimeField(null=True)
+    error = models.TextField(null=True)
+    outages = models.IntegerField(db_default=0)  # tries in a row that found the whole channel down
+    paused_until = models.DateTimeField(null=True)
+    checkpoint_seq = models.BigIntegerField(null=True)  # of the last one queued
+    checkpoint_at = models.DateTimeField(null=True)

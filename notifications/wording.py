@@ -1,0 +1,136 @@
+"""What people are told: a summary and a link. Nothing here can decide anything, or holds an argument."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+
+from approvals.states import Outcome, State
+from audit.models import Entry
+from common.printable import printable
+from notifications.models import ASKING, Kind
+from notifications.outbox import Due, Parcel
+from notifications.sources import Sources, listed
+
+LONGEST_TEXT = 300
+
+_STATES: dict[str, str] = {
+    State.BLOCKED: "Blocked, and not done",
+    State.WAITING_FOR_APPROVAL: "Waiting for approval",
+    State.APPROVED: "Approved, and not yet done",
+    State.REJECTED: "Rejected, and not done",
+    State.EXECUTING: "Being carried out",
+    State.RECONCILING: "Outcome unknown",
+    State.VERIFIED: "Done, and confirmed",
+    State.EXECUTED: "Carried out, but not confirmed",
+    State.FAILED: "Failed, and not done",
+    State.EXPIRED: "Expired, and not done",
+    State.SUPERSEDED: "Replaced by another request",
+    State.CANCELLED: "Cancelled, and not done",
+}
+
+
+@dataclass
+class Message:
+    """Each part is one line of plain text, of bounded length."""
+
+    heading: str
+    text: str
+    link: str
+    notes: list[str] = field(default_factory=list)
+    items: list["Message"] = field(default_factory=list)  # of a digest
+    count: int = 1  # of the notices that it stands for
+
+    def __post_init__(self) -> None:
+        self.text, self.notes = _line(self.text), [_line(note) for note in self.notes]
+        self.link = settings.SECONDKEY_URL + self.link
+
+    def more_than(self, shown: int) -> list[str]:
+        return [f"And {self.count - shown:,} more."] if self.items and self.count > shown else []
+
+
+def state_in_words(entry: Entry, sources: Sources) -> str:
+    if entry.details.get("outcome") == Outcome.PENDING:
+        return "Started, and still pending"
+    return _STATES[sources.state_at(entry)]
+
+
+def trial(by: str) -> Message:
+    return Message("Test message", f"{by} sent this to check the channel. Nothing needs doing.", "/channels/")
+
+
+def compose(parcel: Parcel, sources: Sources) -> Message:
+    person = sources.people.get(parcel[0].person_id)
+    zone = ZoneInfo(person.timezone) if person and person.timezone else UTC
+    items = [_message(notice, sources, zone) for notice in listed(parcel)]
+    if len(parcel) == 1:
+        return items[0]
+    counts = Counter(notice.kind for notice in parcel)
+    text = "; ".join(f"{Kind(kind).label}: {count:,}" for kind, count in counts.most_common())
+    return Message(f"{len(parcel):,} notifications", text, "/", items=items, count=len(parcel))
+
+
+def _message(notice: Due, sources: Sources, zone: tzinfo) -> Message:
+    kind = Kind(notice.kind)
+    if kind is Kind.CHECKPOINT:
+        keep = "Keep the attached file. `secondkey audit verify --against FILE` shows if the log was cut or rewritten."
+        return Message(kind.label, f"The log is signed up to entry {notice.seq:,}", "/audit/", [keep])
+    entry = sources.entries[notice.seq]
+    details, by = entry.details, entry.actor.removeprefix("person:")
+    match kind:
+        case Kind.DELEGATED:
+            starts, ends = (_time(datetime.fromisoformat(details[name]), zone) for name in ("starts_at", "ends_at"))
+            text = f"You cover {details['role']} for {details['from']}"
+            return Message(kind.label, text, "/", [f"From {starts} until {ends}."])
+        case Kind.REVOKED:
+            text = f"{details['to']} no longer covers {details['role']} for {details['from']}"
+            return Message(kind.label, text, "/", [f"Ended by {by}."])
+        case Kind.INCIDENT | Kind.ASSIGNED:
+            incident = sources.incidents[details["incident"]]
+            severity = f"Severity: {incident.get_severity_display().lower()}."
+            return Message(kind.label, incident.title, f"/incidents/{incident.pk}/", [severity])
+        case Kind.POLICY:
+            text = f"{by} uploaded version {details['version']} of {details['policy']}"
+            return Message(kind.label, text, "/policies/", ["It is not in force until another admin activates it."])
+        case Kind.STOPPED:
+            notes = [f"Reason: {sources.stops[details['stop']].reason}", "Nothing that it covers will start."]
+            return Message(kind.label, f"{by} stopped {_scope(entry)}", "/", notes)
+        case Kind.RESUMED:
+            note = "What was held back is checked again before it runs."
+            return Message(kind.label, f"{by} lifted the stop on {_scope(entry)}", "/", [note])
+    return _about_request(kind, entry, notice, sources, zone)
+
+
+def _about_request(kind: Kind, entry: Entry, notice: Due, sources: Sources, zone: tzinfo) -> Message:
+    request = sources.requests[notice.request_id]
+    heading, notes = str(kind.label), []
+    if kind in ASKING and request.expires_at:
+        notes.append(f"Nothing has happened yet. It expires on {_time(request.expires_at, zone)}.")
+        if request.predecessor_id:
+            notes.append("It replaces an earlier request.")
+    elif kind is Kind.ANSWERED:
+        notes.append("The answer is the agent's own, and nobody has verified it.")
+    elif kind is Kind.RAN_ALONE:
+        notes.append(f"The policy allowed it. {state_in_words(entry, sources)}.")
+    elif kind is Kind.RESULT:
+        heading = state_in_words(entry, sources)
+        notes.append("You asked for this. Its page opens for its reviewers, admins and auditors.")
+    notes.append(f"Proposed by the agent {sources.agents[request.agent_id]}.")
+    return Message(heading, request.summary or request.tool, f"/requests/{request.id}/", notes)
+
+
+def _scope(entry: Entry) -> str:
+    agent, tool = entry.details["agent"], entry.details["tool"]
+    return f"the agent {agent}" if agent else f"the tool {tool}" if tool else "everything"
+
+
+def _time(moment: datetime, zone: tzinfo) -> str:
+    local = moment.astimezone(zone)
+    return f"{local.day} {local:%b %Y at %H:%M %Z}"
+
+
+def _line(text: str) -> str:
+    line = printable(" ".join(text[: 4 * LONGEST_TEXT].split()))
+    return line if len(line) <= LONGEST_TEXT else line[: LONGEST_TEXT - 1] + "…"
