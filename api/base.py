@@ -8,10 +8,10 @@ from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from api import strict_json
 from api.calls import Caller, authenticate
 from api.responses import problem_for
 from api.schemas import Problem
+from common import strict_json
 from connectors import replies
 
 

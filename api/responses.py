@@ -13,9 +13,9 @@ from ninja.errors import HttpError, ValidationError
 
 from api.calls import Unauthorized
 from api.rate_limit import RateLimited
-from api.strict_json import BadJson, TooLarge
 from approvals.start import NotYet
 from common.errors import Conflict, Forbidden, NotFound, Refusal
+from common.strict_json import BadJson, TooLarge
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,14 @@ from approvals.store import tool_of
 from approvals.supersede import Cause, Successor
 from approvals.transition import retried
 from approvals.voting import vote, why_not_open
+from common import strict_json
 from common.errors import Conflict, Refusal
 from connectors.base import Unavailable
 
 
 def amend(request_id: UUID, changes: dict[str, Any], *, by: Person, action_hash: str, approve: bool = False) -> Request:
     """Returns the successor. With `approve` this is their vote on it too, if it asks for no more than they saw."""
+    strict_json.check(changes)
     old, new = _amend(request_id, changes, by, action_hash)
     if approve and _within_what_they_saw(old, new):
         with suppress(Refusal):  # then it simply waits, and its page says for whom

@@ -43,11 +43,14 @@ class Earlier(NamedTuple):
 class History:
     """Two identical proposals at once take the same `next_ordinal`, so the database stores only one."""
 
-    next_ordinal: int
+    next_ordinal: int | None
     obstacle: Earlier | None = None
 
 
 def history(case: Case, *, apart_from: UUID | None = None) -> History:
+    """A read can be repeated at will, unless it is one that people are asked about."""
+    if not case.is_write and not any(rule.then == "ask" for rule in case.tool.definition.rules):
+        return History(None)
     rows = sql.rows(_IDENTICAL, case.proposal.fingerprint)
     next_ordinal = rows[0][0] + 1 if rows else 1
     tips = [tip for row in rows if (tip := _tip(Earlier(*row[1:]))).id != apart_from]
@@ -56,7 +59,7 @@ def history(case: Case, *, apart_from: UUID | None = None) -> History:
     obstacles = [
         *(tip for tip in tips if tip.state in OPEN),
         *(tip for tip in tips if tip.state == State.REJECTED and now - tip.changed_at < tool.cooldown),
-        *(tip for tip in done[:1] if str(tip.id) != case.proposal.repeat_of),
+        *(tip for tip in done[:1] if case.is_write and str(tip.id) != case.proposal.repeat_of),
     ]
     return History(next_ordinal, obstacles[0] if obstacles else None)
 

@@ -34,8 +34,8 @@ def submit(proposal: Proposal, epoch: Epoch, *, idempotency_key: str | None = No
     notes: dict[str, Any] = {}
     fields: dict[str, Any] = {}
     if case.screen():
-        history = repeats.history(case) if case.is_write else None
-        earlier = history.obstacle if history else None
+        history = repeats.history(case)
+        earlier = history.obstacle
         if earlier and earlier.state in OPEN and earlier.agent_id == proposal.agent.pk:
             if key:
                 Change().include(key=key | {"request_id": earlier.id}).commit()
@@ -51,7 +51,7 @@ def submit(proposal: Proposal, epoch: Epoch, *, idempotency_key: str | None = No
                 fields = answer_read(case)
             except Unavailable as error:
                 case.unavailable(error)
-        if history and case.passes:
+        if case.passes:
             fields["ordinal"] = history.next_ordinal
 
     by = by or proposal.agent.actor

@@ -70,8 +70,8 @@ class Successor:
         blocked = {"roles": old.roles}
         if not case.screen():
             return case, {}, blocked
-        history = repeats.history(case, apart_from=old.id) if case.is_write else None
-        if history and history.obstacle:
+        history = repeats.history(case, apart_from=old.id)
+        if history.obstacle:
             return case, repeats.block_as_repeat(case, history.obstacle), blocked
         case.decide(own=[] if self.cause is Cause.PROPOSED_AGAIN else old.reservations)
         if old.approvers:
@@ -79,7 +79,7 @@ class Successor:
         notes, fields = repeats.heed_rejection(case), answer_read(case)
         if not case.passes:
             return case, notes, blocked
-        return case, notes, fields | {"ordinal": history.next_ordinal if history else None}
+        return case, notes, fields | {"ordinal": history.next_ordinal}
 
 
 def supersede(old: Request, cause: Cause) -> Request:

@@ -5,7 +5,6 @@ import io
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, MutableMapping
 from importlib import import_module
 from typing import Any
 
@@ -16,19 +15,15 @@ django.setup(set_prefix=False)
 
 from django.core.handlers.exception import convert_exception_to_response  # noqa: E402
 from django.core.handlers.wsgi import WSGIHandler  # noqa: E402
-from django.http import HttpResponse, HttpResponseBase  # noqa: E402
+from django.http import HttpResponse  # noqa: E402
 
 from api import waiting  # noqa: E402
+from api.asgi_io import MOST_BYTES, Message, Receive, Send, head_of, read_body, send_response  # noqa: E402
 from api.endpoints import WAIT  # noqa: E402
 from api.payloads import request_json  # noqa: E402
 from api.responses import json_response, problem, problem_for  # noqa: E402
 from api.threads import off_loop  # noqa: E402
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-
-MOST_BYTES = 4_000_000
 stop = waiting.stop
 
 
@@ -51,11 +46,11 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         mcp_server = sys.modules.get("api.mcp_server") or import_module("api.mcp_server")
         return await mcp_server.application(scope, receive, send)  # type: ignore[no-any-return]
     try:
-        body = await _read_body(receive)
+        body = await read_body(receive)
     except ConnectionAbortedError:
         return None
     if body is None:
-        return await _send(problem(413, f"The body is over the limit of {MOST_BYTES:,} bytes."), send)
+        return await send_response(problem(413, f"The body is over the limit of {MOST_BYTES:,} bytes."), send)
 
     environ = _environ(scope, body)
     handler = _api if path.startswith("/api/v1/") and path != "/api/v1/docs" else _site
@@ -66,20 +61,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         except Exception as error:
             response = problem_for(error)
     if response is not None:
-        await _send(response, send)
-    return None
-
-
-async def _read_body(receive: Receive) -> bytes | None:
-    """None if it is over the limit."""
-    body = bytearray()
-    while len(body) <= MOST_BYTES:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ConnectionAbortedError
-        body += message.get("body", b"")
-        if not message.get("more_body"):
-            return bytes(body)
+        await send_response(response, send)
     return None
 
 
@@ -122,21 +104,10 @@ def _respond(
         asyncio.run_coroutine_threadsafe(sent(), loop).result()
 
     try:
-        send_now(_head(response))
+        send_now(head_of(response))
         for chunk in response:
             send_now({"type": "http.response.body", "body": chunk, "more_body": True})
         send_now({"type": "http.response.body"})
     finally:
         response.close()
     return None
-
-
-def _head(response: HttpResponseBase) -> Message:
-    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
-    headers += [(b"set-cookie", cookie.OutputString().encode("latin-1")) for cookie in response.cookies.values()]
-    return {"type": "http.response.start", "status": response.status_code, "headers": headers}
-
-
-async def _send(response: HttpResponse, send: Send) -> None:
-    await send(_head(response))
-    await send({"type": "http.response.body", "body": response.content})

@@ -457,6 +457,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="request",
             index=models.Index(
+                condition=models.Q(("state", "WAITING_FOR_APPROVAL")),
+                fields=["open_roles", "expires_at", "id"],
+                name="request_by_open_roles",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="request",
+            index=models.Index(condition=models.Q(("roles__gt", [])), fields=["roles", "id"], name="request_by_roles"),
+        ),
+        migrations.AddIndex(
+            model_name="request",
+            index=models.Index(
                 condition=models.Q(("state", "REJECTED")), fields=["tool", "changed_at"], name="request_rejected"
             ),
         ),

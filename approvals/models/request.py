@@ -142,6 +142,12 @@ class Request(models.Model):
             models.Index(
                 fields=["agent"], condition=Q(state="WAITING_FOR_APPROVAL", canary=False), name="request_pending"
             ),
+            models.Index(
+                fields=["open_roles", "expires_at", "id"],
+                condition=Q(state="WAITING_FOR_APPROVAL"),
+                name="request_by_open_roles",
+            ),
+            models.Index(fields=["roles", "id"], condition=Q(roles__gt=[]), name="request_by_roles"),
             models.Index(fields=["tool", "changed_at"], condition=Q(state="REJECTED"), name="request_rejected"),
             models.Index(fields=["probation"], condition=Q(probation__isnull=False), name="request_on_probation"),
             models.Index(fields=["undo_of"], condition=Q(undo_of__isnull=False), name="request_undoing"),

@@ -187,7 +187,9 @@ def test_one_step_is_no_vote_on_evidence_that_the_amender_has_not_seen(gate, ref
     assert change(request, cast.manager, approve=True, amount_minor=150000).is_waiting
 
 
-@pytest.mark.parametrize("changes", [{"amount_minor": 250000}, {"amount_minor": "1"}, {"currency": "USD"}, {}])
+@pytest.mark.parametrize(
+    "changes", [{"amount_minor": 250000}, {"amount_minor": "1"}, {"amount_minor": 2**60}, {"currency": "USD"}, {}]
+)
 def test_an_amendment_that_the_policy_refuses_changes_nothing(gate, refunder, cast, changes):
     request = refunder.refund(gate.duplicate_charge())
     with pytest.raises(Refusal):

@@ -225,8 +225,10 @@ def test_a_read_is_answered_in_the_same_call_with_only_what_it_returns(payer):
 def test_a_read_that_needs_a_person_is_answered_after_their_approval(gate, payer, cast, bank):
     request = payer.agent.propose("statement", {"id": payer.account("vip")})
     assert (request["state"], request["result"], bank.received) == ("WAITING_FOR_APPROVAL", None, [])
+    assert payer.agent.propose("statement", {"id": "vip"})["id"] == request["id"]
     gate.approve(request, cast.finance)
     assert payer.after_work(request)["result"] == "open"
+    assert payer.agent.propose("statement", {"id": "vip"})["state"] == "WAITING_FOR_APPROVAL"
 
 
 def test_a_stop_blocks_new_proposals_in_its_scope_only(gate, payer):
