@@ -56,6 +56,9 @@ MFA_FORMS = {
     "authenticate": "console.signin.forms.EnterCode",
     "reauthenticate": "console.signin.forms.ConfirmCode",
     "activate_totp": "console.signin.forms.AddApp",
+    "authenticate_webauthn": "console.signin.forms.UsePasskey",
+    "login_webauthn": "console.signin.forms.SignInWithPasskey",
+    "reauthenticate_webauthn": "console.signin.forms.ConfirmPasskey",
 }
 MFA_ADAPTER = "console.signin.adapters.SecondFactors"
 MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]

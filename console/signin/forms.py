@@ -3,10 +3,13 @@
 from typing import Any
 
 from allauth.account import forms as account
+from allauth.account.adapter import get_adapter
 from allauth.mfa.base import forms as codes
 from allauth.mfa.totp import forms as totp
+from allauth.mfa.webauthn import forms as passkeys
 from django import forms
 
+from accounts import signins
 from console.forms import Form
 from console.pages import zone_names
 
@@ -38,7 +41,12 @@ class SignIn(Reworded, account.LoginForm):
         }
 
 
-class ChangePassword(Reworded, account.ChangePasswordForm): ...
+class ChangePassword(Reworded, account.ChangePasswordForm):
+    def clean_oldpassword(self) -> str:
+        """Throttled and audited like any other guess at a password."""
+        if not get_adapter().reauthenticate(self.user, self.cleaned_data["oldpassword"]):
+            raise forms.ValidationError("That is not your current password.")
+        return str(self.cleaned_data["oldpassword"])
 
 
 class ConfirmPassword(Reworded, account.ReauthenticateForm): ...
@@ -51,6 +59,23 @@ class ConfirmCode(Reworded, codes.ReauthenticateForm): ...
 
 
 class AddApp(Reworded, totp.ActivateTOTPForm): ...
+
+
+class UsePasskey(passkeys.AuthenticateWebAuthnForm):
+    def clean_credential(self) -> Any:
+        try:
+            return super().clean_credential()
+        except forms.ValidationError as error:
+            if error.code == "incorrect_code":  # allauth sends no signal for a passkey.
+                adapter = get_adapter()
+                signins.failed(self.user, "wrong_passkey", adapter.get_client_ip(adapter.request))
+            raise
+
+
+class SignInWithPasskey(passkeys.LoginWebAuthnForm, UsePasskey): ...
+
+
+class ConfirmPasskey(passkeys.ReauthenticateWebAuthnForm, UsePasskey): ...
 
 
 class AskForReset(Form):

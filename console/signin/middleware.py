@@ -57,7 +57,7 @@ def _person_in(session: SessionStore) -> Person | None:
 
 def _lacks_second_factor(request: HttpRequest) -> bool:
     """The pages of one's own account stay open, to set one up."""
-    return not request.session.get(SECOND_FACTOR) and not request.path.startswith("/accounts/")
+    return not request.session.get(SECOND_FACTOR) and not request.path.startswith(("/accounts/", "/banner/"))
 
 
 def _is_page_refreshing_itself(request: HttpRequest) -> bool:

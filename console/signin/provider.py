@@ -1,4 +1,4 @@
-"""OpenID Connect's authorization code flow. Authlib checks state, nonce, PKCE, signature, issuer, audience and expiry."""
+"""OpenID Connect's code flow. Authlib checks state, nonce, signature, issuer, audience and expiry, and adds PKCE."""
 
 import logging
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Annotated, Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
 from pydantic import BaseModel, Field, StringConstraints
 
@@ -40,6 +40,12 @@ class Claims(BaseModel):
         )
 
 
+def configured() -> Any:
+    if not settings.OIDC:
+        raise Http404
+    return settings.OIDC
+
+
 def send_to_provider(request: HttpRequest, *, checked_within: timedelta) -> HttpResponse:
     back = settings.SECONDKEY_URL + reverse("sso_callback")
     with _client() as client:
@@ -48,7 +54,7 @@ def send_to_provider(request: HttpRequest, *, checked_within: timedelta) -> Http
 
 
 def claims_in_reply(request: HttpRequest) -> Claims:
-    groups = settings.OIDC.groups_claim
+    groups = configured().groups_claim
     with _client() as client:
         token = client.authorize_access_token(request)
         claims = dict(token["userinfo"])
@@ -67,7 +73,7 @@ def _client() -> Iterator[Any]:
     from authlib.integrations.django_client import OAuth
     from joserfc.errors import JoseError
 
-    oidc = settings.OIDC
+    oidc = configured()
     sql.release_connection()
     try:
         yield OAuth().register(

@@ -1,9 +1,11 @@
+from datetime import timedelta
+
 from allauth.account.adapter import get_adapter
 from allauth.account.utils import get_next_redirect_url
 from allauth.decorators import rate_limit
 from django.conf import settings
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
@@ -11,7 +13,7 @@ from accounts import signins, sso
 from common.errors import Forbidden, Refusal
 from console.pages import signed_in
 from console.signin import provider
-from console.signin.recency import PROVIDER_CHECKED_AT, TO_OPEN_A_FORM
+from console.signin.recency import PROVIDER_CHECKED_AT
 
 NEXT = "after_single_sign_on"
 
@@ -20,10 +22,9 @@ NEXT = "after_single_sign_on"
 @require_GET
 @rate_limit(action="login", limit_get=True)
 def start(request: HttpRequest) -> HttpResponse:
-    if not settings.OIDC:
-        raise Http404
+    provider.configured()
     request.session[NEXT] = get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL
-    checked_within = TO_OPEN_A_FORM / 10 if request.user.is_authenticated else settings.SESSION_LIFETIME
+    checked_within = timedelta(minutes=1) if request.user.is_authenticated else settings.SESSION_LIFETIME
     try:
         return provider.send_to_provider(request, checked_within=checked_within)
     except Refusal as refusal:
@@ -33,14 +34,13 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 @rate_limit(action="single_sign_on", limit_get=True)
 def callback(request: HttpRequest) -> HttpResponse:
-    if not settings.OIDC:
-        raise Http404
+    roles_by_group = provider.configured().roles_by_group
     adapter, destination = get_adapter(request), request.session.pop(NEXT, None)
     if destination is None:
         return _turn_back(request, Refusal("That sign-in was not started in this browser. Try again."))
     try:
         claims = provider.claims_in_reply(request)
-        person = sso.admit(claims.identity, settings.OIDC.roles_by_group)
+        person = sso.admit(claims.identity, roles_by_group)
     except Refusal as refusal:
         reason = "not_admitted" if isinstance(refusal, Forbidden) else "provider_error"
         signins.failed(None, reason, adapter.get_client_ip(request))
@@ -54,9 +54,7 @@ def callback(request: HttpRequest) -> HttpResponse:
 @signed_in
 @require_GET
 def confirm(request: HttpRequest) -> HttpResponse:
-    if not settings.OIDC:
-        raise Http404
-    return render(request, "account/sso_confirm.html", {"provider": settings.OIDC.name})
+    return render(request, "account/sso_confirm.html", {"provider": provider.configured().name})
 
 
 def _turn_back(request: HttpRequest, refusal: Refusal) -> HttpResponse:

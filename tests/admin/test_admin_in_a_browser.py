@@ -161,6 +161,7 @@ def test_a_passkey_signs_in_alone_or_after_a_password_and_confirms_a_change(page
     start_again(page, site)
     press(page, "Use a passkey")
     expect(page.locator("main")).to_contain_text("not accepted")
+    assert events("SIGN_IN_FAILED") == [{"person": None, "reason": "wrong_passkey"}]
 
 
 def test_somebody_who_must_have_a_second_factor_is_led_to_add_one(page, site, cast, settings, mail):

@@ -35,7 +35,9 @@ def filled_in(client, path):
     form, fields = soup(client.get(path)).select("main form")[-1], {}
     for field in form.select("input[name], textarea"):
         if field.get("type") not in ("checkbox", "radio") or field.has_attr("checked"):
-            fields.setdefault(field["name"], []).append(field.get("value", field.text))
+            fields.setdefault(field["name"], []).append(
+                field.get("value", "on" if field.has_attr("checked") else field.text)
+            )
     return fields
 
 

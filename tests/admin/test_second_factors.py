@@ -110,3 +110,18 @@ def test_where_it_is_required_nothing_opens_without_one(cast, gate, settings):
     client.post("/accounts/2fa/app/remove/")
     assert client.get(page).status_code == 403
     assert gate.load(request).state == "WAITING_FOR_APPROVAL"
+
+
+@pytest.mark.parametrize("credential", ["", "nonsense", "7", "[]", '{"response": 1}', '{"id": "\\u0000"}'])
+def test_a_passkey_that_is_nonsense_opens_nothing(cast, secret, client, credential):
+    assert client.post("/accounts/2fa/passkeys/login/", {"credential": credential}).url == "/accounts/login/"
+    try_password(client, "meera")
+    assert client.post(SECOND_STEP, {"credential": credential}).status_code == 200
+    assert not is_signed_in(client)
+    assert signed_in(cast.lead).post("/accounts/2fa/passkeys/add/", {"credential": credential}).status_code == 200
+    assert not cast.lead.authenticator_set.exists()
+
+
+@pytest.mark.parametrize("typed", ["", "१२३४५६", "1" * 5000, "12\x0034"])
+def test_a_code_that_is_nonsense_opens_nothing(secret, typed):
+    assert not gets_in_with(typed)

@@ -125,6 +125,7 @@ def test_changing_a_password_needs_the_old_one_and_ends_the_other_sessions(cast,
     assert here.post("/accounts/password/change/", form | {"oldpassword": PASSWORD}).url == PROFILE
     assert is_signed_in(here) and not is_signed_in(elsewhere)
     assert events("CREDENTIAL_CHANGED") == [{"person": "meera", "credential": "password", "change": "changed"}]
+    assert events("SIGN_IN_FAILED") == [{"person": "meera", "reason": "wrong_password"}]
     assert [letter.to for letter in mail] == [["meera@example.com"]]
 
 
