@@ -23,12 +23,12 @@ T = TypeVar("T")
 Place = tuple[str | int, ...]
 
 MOST_BYTES = 1_000_000
-MOST_VALUES = 200_000  # with aliases written out
+BYTES_A_VALUE = 5  # with its aliases written out, a file has no more values than the largest could without them
 DEEPEST = 64
 MOST_SHOWN = 50
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+([eE][+-]?[0-9]{1,2})?)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]+([eE][+-]?[0-9]{1,2})?)?")
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _MERGE, _CORE_TAGS = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:"
 _EXPECTED = {
@@ -103,9 +103,8 @@ class Document:
         return found
 
 
-def decode(data: bytes, filename: str) -> str:
-    if len(data) > MOST_BYTES:
-        raise _refused(filename, 1, f"The file is larger than {MOST_BYTES:,} bytes.")
+def decode(data: bytes, filename: str, most_bytes: int = MOST_BYTES) -> str:
+    _check_size(data, filename, most_bytes)
     try:
         return data.decode(json.detect_encoding(data))  # YAML allows the same encodings as JSON did
     except UnicodeDecodeError as error:
@@ -113,9 +112,9 @@ def decode(data: bytes, filename: str) -> str:
         raise _refused(filename, line, "This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
     with path.open("rb") as file:
-        return decode(file.read(MOST_BYTES + 1), str(path))
+        return decode(file.read(most_bytes + 1), str(path), most_bytes)
 
 
 def read_config(path: Path, shape: TypeAdapter[T], *, empty: Any) -> T:
@@ -126,10 +125,9 @@ def read_config(path: Path, shape: TypeAdapter[T], *, empty: Any) -> T:
     return document.validate(shape)
 
 
-def parse(text: str, filename: str, *, variables: bool = False) -> Document:
+def parse(text: str, filename: str, *, variables: bool = False, most_bytes: int = MOST_BYTES) -> Document:
     data = text.encode(errors="surrogatepass")
-    if len(data) > MOST_BYTES:
-        raise _refused(filename, 1, f"The file is larger than {MOST_BYTES:,} bytes.")
+    _check_size(data, filename, most_bytes)
     try:
         _check_depth(data, filename)
         root = yaml.compose(data, yaml.CSafeLoader)
@@ -141,7 +139,7 @@ def parse(text: str, filename: str, *, variables: bool = False) -> Document:
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise _refused(filename, line, f"This is not valid YAML: {error.reason}.") from None
-    builder = _Builder(Document(filename), variables)
+    builder = _Builder(Document(filename), variables, most_bytes // BYTES_A_VALUE)
     if root is not None:
         builder.document.data = builder.value(root, ())
     if builder.problems:
@@ -151,6 +149,11 @@ def parse(text: str, filename: str, *, variables: bool = False) -> Document:
 
 def _refused(filename: str, line: int, message: str) -> InvalidFile:
     return InvalidFile([Problem(filename, line, message)])
+
+
+def _check_size(data: bytes, filename: str, most_bytes: int) -> None:
+    if len(data) > most_bytes:
+        raise _refused(filename, 1, f"The file is larger than {most_bytes:,} bytes.")
 
 
 def _check_depth(data: bytes, filename: str) -> None:
@@ -169,6 +172,7 @@ def _check_depth(data: bytes, filename: str) -> None:
 class _Builder:
     document: Document
     variables: bool
+    most_values: int
     problems: list[Problem] = field(default_factory=list)
     spent: int = 0
 
@@ -231,8 +235,8 @@ class _Builder:
         self.spent += 1 + (len(node.value) // 50 if isinstance(node, yaml.ScalarNode) else 0)
         if depth > DEEPEST:
             self.complain(node, f"This is nested more than {DEEPEST} deep, or an alias contains itself.")
-        elif self.spent > MOST_VALUES:
-            self.complain(node, f"With its aliases written out, the file has more than {MOST_VALUES:,} values.")
+        elif self.spent > self.most_values:
+            self.complain(node, f"With its aliases written out, the file has more than {self.most_values:,} values.")
         else:
             return
         raise InvalidFile(self.problems[-1:])

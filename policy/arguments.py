@@ -16,10 +16,10 @@ _OPENINGS = ("additionalProperties", "unevaluatedProperties")
 _INNER_VALUE = ("properties", "patternProperties", *_OPENINGS, "items", "prefixItems", "unevaluatedItems")
 _CONDITIONS = ("if", "not", "contains", "propertyNames")
 _LIBRARIES = ("$defs", "definitions")
-_BY_NAME = ("properties", "patternProperties", "dependentSchemas", *_LIBRARIES)
-KEYWORDS = frozenset(
+BY_NAME = ("properties", "patternProperties", "dependentSchemas", *_LIBRARIES)
+HOLDERS = frozenset((*_SAME_VALUE, *_INNER_VALUE, *_CONDITIONS, *_LIBRARIES))  # keywords that hold schemas
+KEYWORDS = HOLDERS | frozenset(
     (
-        *(*_SAME_VALUE, *_INNER_VALUE, *_CONDITIONS, *_LIBRARIES),
         *("$schema", "$ref", "$comment", "title", "description", "default", "examples", "deprecated"),
         *("readOnly", "writeOnly", "contentEncoding", "contentMediaType", "type", "enum", "const", "format"),
         *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -137,7 +137,7 @@ def _children(schema: Schema, key: str) -> list[tuple[Place, Any]]:
     held = schema.get(key)
     if isinstance(held, list):
         return [((key, index), child) for index, child in enumerate(held)]
-    if isinstance(held, dict) and key in _BY_NAME:
+    if isinstance(held, dict) and key in BY_NAME:
         return [((key, name), child) for name, child in held.items()]
     return [((key,), held)] if key in schema else []
 

@@ -276,6 +276,10 @@ class ToolDefinition(Settings):
     redact: tuple[str, ...] = ()
     """Arguments masked everywhere but on the review screen and to their own agent."""
 
+    @property
+    def all_caps(self) -> set[str]:
+        return {*self.caps, *(cap for rule in self.rules for cap in rule.within)}
+
 
 class Example(Part):
     name: str

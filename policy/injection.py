@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 HIGH = 0.7
 
@@ -68,18 +67,6 @@ def injection_score(texts: Iterable[str]) -> float:
         if any(word in text for word in words) and re.search(pattern, text):
             innocent *= 1 - weight
     return round(1 - innocent, 3)
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    """Every piece of text in JSON data, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from value
-        yield from strings_in(list(value.values()))
-    elif isinstance(value, list):
-        for item in value:
-            yield from strings_in(item)
 
 
 def _normal(text: str) -> str:

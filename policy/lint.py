@@ -1,5 +1,6 @@
 """What is wrong between the parts of a well-formed policy: undefined names, circles, rules that cannot be reached."""
 
+import re
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from common.money import exponents
 from common.yaml_file import Place, did_you_mean
 from policy.expressions import Expr, Text
-from policy.format import Example, PolicyFile, PolicyTest
+from policy.format import CallSpec, Example, PolicyFile, PolicyTest
 from policy.spec import Policy, Tool
 from policy.terms import Code
 
@@ -31,8 +32,8 @@ def faults(policy: Policy, file: PolicyFile) -> Faults:
             if name != "*":
                 yield from _unknown(("agents", role, index), "tool", [name], file.tools)
     for tool in policy.tools.values():
-        for place, message in (*_structure(tool), *_references(tool, policy), *_rules(tool), *_names(tool)):
-            yield ("tools", tool.name, *place), message
+        for found in (_structure(tool), _references(tool, policy), _calls(tool), _rules(tool), _names(tool)):
+            yield from ((("tools", tool.name, *place), message) for place, message in found)
     for index, test in enumerate(file.tests):
         yield from _example(("tests", index), test, file)
     for index, canary in enumerate(file.canaries.cases):
@@ -109,6 +110,16 @@ def _references(tool: Tool, policy: Policy) -> Faults:
             )
             for name in set(other.schema.get("required", ())) - undo.values.keys():
                 yield ("undo", "with"), f"{other.name} requires {name!r}."
+
+
+def _calls(tool: Tool) -> Faults:
+    calls: dict[Place, CallSpec | None] = {("facts", name): fact for name, fact in tool.definition.facts.items()}
+    for place, call in (calls | {("run",): tool.run_call, ("verify",): tool.definition.verify}).items():
+        wanted = re.findall(r"\{(\w+)\}", call.operation) if call else []
+        if call and call.values is None and place == ("run",):
+            yield from _unknown((*place, "call"), "argument", wanted, tool.arguments.names)
+        elif call:
+            yield from _unknown((*place, "call"), "value under `with` called", wanted, call.values or {})
 
 
 def _rules(tool: Tool) -> Faults:

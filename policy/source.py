@@ -68,8 +68,8 @@ def _read(text: str, filename: str) -> tuple[Document, PolicyFile, Policy, list[
             problems += [document.problem(("tools", name, "arguments", *place), why) for place, why in invalid.problems]
             arguments = Arguments({"additionalProperties": True})  # so that the rest is still checked
         defaults = {key: getattr(file.defaults, key) for key in Settings.model_fields.keys() - written.model_fields_set}
-        caps = {*written.caps, *(cap for rule in written.rules for cap in rule.within)}
-        tools[name] = Tool(name, written.model_copy(update=defaults), arguments, _digest(document.data, name, caps))
+        version = _digest(document.data, name, written.all_caps)
+        tools[name] = Tool(name, written.model_copy(update=defaults), arguments, version)
     policy = Policy(
         name=file.policy,
         version=file.version,

@@ -1,9 +1,15 @@
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from common.errors import Refusal
 from secondkey.command import SecondkeyCommand
+
+if TYPE_CHECKING:
+    from policy.catalogue import Catalogue
 
 
 class Command(SecondkeyCommand):
@@ -13,15 +19,40 @@ class Command(SecondkeyCommand):
         for command in (
             self.subcommand(parser, "check", self.check_file, "Validate a policy file.", database=False),
             self.subcommand(parser, "test", self.test_file, "Run a policy file's own tests.", database=False),
+            self.subcommand(parser, "explain", self.explain_file, "Say what a policy file does.", database=False),
             self.subcommand(parser, "apply", self.apply_file, "Put a policy file in force."),
         ):
             command.add_argument("file", type=Path, metavar="FILE")
 
+        init = self.subcommand(parser, "init", self.draft, "Draft a policy in which every write asks.", database=False)
+        source = init.add_mutually_exclusive_group(required=True)
+        source.add_argument("file", nargs="?", type=Path, metavar="FILE", help="OpenAPI, or function-calling tools")
+        source.add_argument("--mcp", metavar="CONNECTOR", help="an MCP server that connectors.yaml declares")
+        init.add_argument("--connector", default="api", help="the connector for an OpenAPI file's calls (api)")
+        init.add_argument("--name", default="my-policy", help="the policy's name (my-policy)")
+        init.add_argument("--agent-role", default="agent", help="the agent role that gets the tools (agent)")
+        init.add_argument("--approver", default="reviewer", help="the role that approves writes (reviewer)")
+        init.add_argument("--only", action="append", metavar="PATTERN", help="tools to keep, such as 'refund*'")
+        init.add_argument("-o", "--output", type=Path, metavar="FILE", help="a new file, instead of standard output")
+
+        self.subcommand(parser, "schema", self.schema, "Print the format's JSON Schema, for editors.", database=False)
+
     def check_file(self, options: Namespace) -> None:
+        from policy.advice import warnings
         from policy.source import read_policy
 
         policy = read_policy(options.file)
+        self.caution(warnings(policy))
         self.say(f"{policy.name} version {policy.version} is valid. Tools: {', '.join(policy.tools) or 'none'}.")
+
+    def explain_file(self, options: Namespace) -> None:
+        from policy.explain import explain_policy, explain_tool
+        from policy.source import read_policy
+
+        policy = read_policy(options.file)
+        self.say(f"{policy.name} version {policy.version}", *(f"  {line}" for line in explain_policy(policy)))
+        for tool in policy.tools.values():
+            self.say("", tool.name, *(f"  {line}" for line in explain_tool(policy, tool)))
 
     def test_file(self, options: Namespace) -> None:
         from policy.rehearsal import run_tests
@@ -37,8 +68,52 @@ class Command(SecondkeyCommand):
     def apply_file(self, options: Namespace) -> None:
         from approvals.policies import apply_policy
         from audit.events import OPERATOR
+        from policy.advice import warnings
         from policy.source import read_policy
 
         policy = read_policy(options.file)
-        self.warn(*(f"Warning: {warning}" for warning in apply_policy(policy, by=OPERATOR)))
+        self.caution(apply_policy(policy, by=OPERATOR) + warnings(policy))
         self.say(f"{policy.name} version {policy.version} is in force.")
+
+    def draft(self, options: Namespace) -> None:
+        from policy.catalogue import read_catalogue
+        from policy.drafting import draft_policy
+
+        catalogue = _mcp_catalogue(options.mcp) if options.mcp else read_catalogue(options.file, options.connector)
+        if options.only:
+            catalogue.tools = [tool for tool in catalogue.tools if any(fnmatchcase(tool.name, p) for p in options.only)]
+        text = draft_policy(catalogue, name=options.name, agent_role=options.agent_role, approver=options.approver)
+        self.caution([f"Left out: {note}" for note in catalogue.left_out])
+        if options.output:
+            with options.output.open("x", encoding="utf-8") as file:
+                file.write(text)
+            self.say(f"Wrote {options.output}. Read it, then run `secondkey policy apply {options.output}`.")
+        else:
+            self.stdout.write(text)
+
+    def schema(self, options: Namespace) -> None:
+        from policy.editor_schema import editor_schema
+
+        self.stdout.write(editor_schema())
+
+    def caution(self, warnings: list[str]) -> None:
+        self.warn(*(f"Warning: {warning}" for warning in warnings))
+
+
+def _mcp_catalogue(name: str) -> "Catalogue":
+    from connectors import registry
+    from connectors.base import Unavailable
+    from connectors.mcp_connector import McpConnector
+    from policy.catalogue import Catalogue, candidate
+
+    server = registry.connector(name)
+    if not isinstance(server, McpConnector):
+        raise Refusal(f"{name} is not an MCP server. Declare one in connectors.yaml, with `type: mcp`.")
+    try:
+        with closing(server):
+            tools = server.tools()
+    except Unavailable as error:
+        raise Refusal(str(error)) from error
+    return Catalogue(
+        [candidate(t.name, t.description, t.input_schema, t.read_only, f"{name} {t.operation}") for t in tools]
+    )
