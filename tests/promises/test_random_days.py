@@ -1,0 +1,102 @@
+"""The seven promises, checked after every step of seeded random runs.
+
+For the long run: PROMISE_STEPS=100000 uv run pytest tests/promises -k promises_hold -s
+"""
+
+import itertools
+import os
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from approvals import caps, revalidate, start
+from approvals.models import Request
+from approvals.transition import Change
+from tests.fakes.backoffice import BackOffice
+from tests.promises import interruptions
+from tests.promises.machine import Days
+
+STEPS = int(os.environ.get("PROMISE_STEPS", "1000"))
+MOST_STEPS_TO_CATCH = 20_000
+
+
+@pytest.fixture
+def run_days(gate, clock, superuser, reset_script, redis_client, monkeypatch):
+    interruptions.install(monkeypatch)
+
+    def reset(idempotent):
+        superuser.execute(reset_script)
+        redis_client.flushall()
+        for record in (bank.records, bank.effects, bank.replies, bank.received, bank.faults, bank.read_faults):
+            record.clear()
+        if idempotent != bank.honours_keys or not (gate.home / "connectors.yaml").exists():
+            bank.honours_keys = idempotent
+            gate.connect(bank={"type": "http", "base_url": bank.url, "timeout": "5s", "idempotent": idempotent})
+
+    def run(steps):
+        options = settings(
+            max_examples=10,
+            stateful_step_count=50,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        Days.steps_taken, Days.reached = 0, set()
+        for batch in itertools.takewhile(lambda _: Days.steps_taken < steps, itertools.count()):
+            run_state_machine_as_test(seed(batch)(partial(Days, gate, bank, clock, reset)), settings=options)
+
+    with BackOffice() as bank:
+        yield run
+
+
+def test_the_promises_hold_whatever_happens(run_days):
+    run_days(STEPS)
+    print(f"{Days.steps_taken:,} steps reached {sorted(Days.reached)}")
+    assert Days.reached >= {"VERIFIED", "RECONCILING", "SUPERSEDED", "EXPIRED", "BLOCKED", "CANCELLED"}
+
+
+class EqualToAll:
+    def __ne__(self, other):
+        return False
+
+
+def without_the_hash_check(monkeypatch):
+    monkeypatch.setattr(revalidate, "digest", lambda _: EqualToAll())
+
+
+def without_the_target_lock(monkeypatch):
+    monkeypatch.setattr(start, "_take_target", lambda _: None)
+
+
+def without_the_cap_condition(monkeypatch):
+    monkeypatch.setattr(caps.Movements.take, "__kwdefaults__", {"must_fit": False})
+
+
+def without_the_fencing_token(monkeypatch):
+    def commit_whatever_has_happened(change):
+        if "revision" in change._parts:
+            change._parts["revision"] = Request.objects.get(pk=change._parts["id"]).revision
+        commit(change)
+
+    commit = Change.commit.__wrapped__
+    monkeypatch.setattr(Change, "commit", interruptions.between_steps(commit_whatever_has_happened))
+
+
+@pytest.mark.parametrize(
+    ("weaken", "broken"),
+    [
+        (without_the_hash_check, "on other facts"),
+        (without_the_target_lock, "two actions on one target"),
+        (without_the_cap_condition, "cap was overspent"),
+        (without_the_fencing_token, "ran twice|claimed twice|cannot go from|cap_use_is_not_negative|cap's count"),
+    ],
+    ids=["hash check", "target lock", "cap condition", "fencing token"],
+)
+def test_removing_a_safeguard_is_caught(run_days, monkeypatch, weaken, broken):
+    weaken(monkeypatch)
+    with pytest.raises(Exception, match=broken):
+        run_days(MOST_STEPS_TO_CATCH)

@@ -1,0 +1,167 @@
+"""What the test itself knows to be so, and the seven promises checked against that and the bank's own books.
+
+Nothing here asks the gate whether something was allowed.
+"""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from approvals.messages import customer_message
+from approvals.models import CapCounter, Request, Vote
+from approvals.states import IN_FLIGHT, NEVER_RAN, State
+from audit.canonical import canonical, digest
+from audit.models import Entry
+
+CAP, TWO_PEOPLE_OVER, TTL = 1000, 450, timedelta(minutes=30)
+
+POLICY = """
+policy: promises
+version: {version}
+agents: {{payer: ["*"]}}
+defaults: {{repeat_window: 1m, cooldown: 5m, lease: 1m}}
+caps:
+  daily: {{per: all, daily_amount: {{USD: {cap}}}, deny: DAILY_CAP}}
+tools:
+  pay: &pay
+    effect: irreversible
+    arguments: {{properties: {{to: {{type: string}}, cents: {{type: integer, minimum: 1}}}}, required: [to, cents]}}
+    facts:
+      account: {{call: "bank GET /accounts/{{id}}", with: {{id: args.to}}, finding: "Held by {{{{ account.owner }}}}"}}
+    target: "account:{{{{ args.to }}}}"
+    amount: {{minor: args.cents, currency: USD}}
+    checks: [{{name: open, must: account.owner != "nobody", deny: CLOSED}}]
+    caps: [daily]
+    rules:
+      - {{when: args.cents <= {alone_up_to}, then: allow}}
+      - {{when: args.cents <= {two_people_over}, then: ask, approvers: {{lead: 1}}}}
+      - {{then: ask, approvers: {{lead: 1, finance: 1}}}}
+    amendable: [cents]
+    run:
+      call: bank POST /transfers
+      with: {{to: args.to, cents: args.cents, reference: request.idempotency_key}}
+    verify:
+      call: bank GET /transfers/{{reference}}
+      with: {{reference: request.idempotency_key}}
+      succeeded: result.status == "sent" && result.cents == args.cents
+    messages: {{succeeded: PAID}}
+  pay_by_agent: {{<<: *pay, run: agent}}
+"""
+
+
+@dataclass
+class Loan:
+    giver: str
+    taker: str
+    role: str
+    ends_at: datetime
+    revoked: bool = False
+
+
+@dataclass
+class World:
+    bank: object
+    roles: dict
+    version: int = 0
+    alone_up_to: int = 0
+    stopped: bool = False
+    disabled: set = field(default_factory=set)
+    loans: list = field(default_factory=list)
+    honest_votes: set = field(default_factory=set)  # (request id, voter) that were sent with the hash shown
+    owners_seen: dict = field(default_factory=dict)  # account → whom the process that just ran could have read
+    starts: Counter = field(default_factory=Counter)
+    states: dict = field(default_factory=dict)
+    said_failed: set = field(default_factory=set)  # by a person, who can be wrong
+    head: tuple = (0, "sha256:" + "0" * 64)
+
+    def policy(self):
+        numbers = {"cap": CAP, "alone_up_to": self.alone_up_to, "two_people_over": TWO_PEOPLE_OVER}
+        return POLICY.format(version=self.version, **numbers)
+
+    def check(self):
+        requests = Request.objects.in_bulk()
+        for entry in Entry.objects.filter(seq__gt=self.head[0]).order_by("seq"):
+            self.check_link(entry)
+            if entry.event in State.__members__ and entry.request_id:
+                self.states[entry.request_id] = entry.event
+            if entry.event == "EXECUTING":
+                self.starts[entry.request_id] += 1
+                self.check_start(requests[entry.request_id], entry.at)
+        assert self.states == {id_: request.state for id_, request in requests.items()}, "a state is not in the log"
+        self.check_books(requests)
+        self.check_caps(requests.values())
+        in_flight = Counter(request.target for request in requests.values() if request.state in IN_FLIGHT)
+        assert max(in_flight.values(), default=0) <= 1, "two actions on one target at once"
+
+    def check_link(self, entry):
+        """Promise 5."""
+        fields = {name: getattr(entry, name) for name in ("seq", "event", "actor", "trace_id", "action_hash")}
+        fields |= {"format": 1, "detail": entry.details, "prev_entry_hash": self.head[1]}
+        fields |= {"at": f"{entry.at:%Y-%m-%dT%H:%M:%S.%fZ}", "request_id": entry.request_id and str(entry.request_id)}
+        assert (entry.seq, entry.entry_hash) == (self.head[0] + 1, digest(canonical(fields))), "the chain is broken"
+        self.head = entry.seq, entry.entry_hash
+
+    def check_start(self, request, at):
+        """Promises 1, 2, 6 and 7, at the moment when an action starts."""
+        action, cents = request.action, request.action["arguments"]["cents"]
+        assert not self.stopped, "it started under the emergency stop"
+        assert action["policy"]["version"] == self.version, "it started under an old policy"
+        votes = list(Vote.objects.filter(request=request).select_related("voter"))
+        deadline = max([request.created_at + TTL, *(vote.at + timedelta(minutes=2) for vote in votes)])
+        assert at < deadline, "it started late"
+        needed = [] if cents <= self.alone_up_to else ["lead"] if cents <= TWO_PEOPLE_OVER else ["lead", "finance"]
+        voters = [vote.voter.username for vote in votes if (request.id, vote.voter.username) in self.honest_votes]
+        assert all(vote.decision == "approve" for vote in votes), "it started after a rejection"
+        assert self.quorum(needed, voters, request.subject, at), "it started without its approvers"
+        if request.predecessor and request.predecessor.approvers:
+            assert votes, "a successor started without a person"
+        shown = action["evidence"]["bound"]["account"]["finding"].removeprefix("Held by ")
+        assert shown in self.owners_seen[action["arguments"]["to"]] - {"nobody"}, "it started on other facts"
+
+    def quorum(self, needed, voters, subject, at):
+        def ways(voter, role):
+            """Each set of people on whose authority this voter could fill the seat."""
+            if voter in self.disabled or voter == subject:
+                return []
+            lent = (
+                loan.giver
+                for loan in self.loans
+                if (loan.taker, loan.role, loan.revoked) == (voter, role, False) and at < loan.ends_at
+            )
+            givers = [giver for giver in lent if giver not in {*self.disabled, subject} and role in self.roles[giver]]
+            return [{voter}] * (role in self.roles[voter]) + [{voter, giver} for giver in givers]
+
+        return any(
+            len(set().union(*people)) == sum(map(len, people))
+            for seated in itertools.permutations(voters, len(needed))
+            for people in itertools.product(*map(ways, seated, needed))
+        )
+
+    def check_books(self, requests):
+        """Promises 3 and 4."""
+        by_reference = {request.action["idempotency_key"]: request for request in requests.values()}
+        effects = Counter(call.fields["reference"] for call in self.bank.effects)
+        for call in self.bank.writes:
+            request = by_reference[call.fields["reference"]]
+            assert self.starts[request.id], "the bank got a call that never started"
+            assert call.fields == request.action["arguments"] | {"reference": call.fields["reference"]}
+        for reference, request in by_reference.items():
+            assert effects[reference] <= 1, "it ran twice"
+            assert not request.run_by_agent or self.starts[request.id] <= 1, "it was claimed twice"
+            assert (request.outcome == "unknown") <= (request.state in IN_FLIGHT)
+            if request.state == "VERIFIED" or customer_message(request) == "PAID":
+                assert effects[reference], "it was called done, and the bank does not have it"
+            if request.state in NEVER_RAN and request.id not in self.said_failed:
+                assert not effects[reference], "it was called not done, and the bank has it"
+
+    def check_caps(self, requests):
+        held, within_limit = Counter(), Counter()
+        for request in requests:
+            if request.state not in NEVER_RAN:
+                day = request.reservations[0]["day"]
+                held[day] += request.amount_minor
+                within_limit[day] += request.amount_minor * (request.id not in self.said_failed)
+        counted = Counter({row.day.isoformat(): row.used for row in CapCounter.objects.all()})
+        assert +held == +counted, "the cap's count is wrong"
+        assert max(within_limit.values(), default=0) <= CAP, "the cap was overspent"
