@@ -1,0 +1,173 @@
+"""What an MCP client can call: its agent's tools that the gate runs, and three for following a request."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from uuid import UUID
+
+from mcp.types import Tool, ToolAnnotations
+from pydantic import Field, ValidationError
+
+from api import calls, strict_json
+from api.payloads import request_json
+from api.schemas import AnswerIn, CancelIn, ProposalIn, Strict
+from api.threads import off_loop
+from api.waiting import Wait, needs_its_agent, wait_for
+from approvals import questions
+from approvals.cancel import cancel_as_agent
+from approvals.models import Request
+from approvals.states import NEVER_RAN, TOOK_EFFECT, Outcome, State
+from approvals.store import latest
+from common.errors import Refusal
+from policy.terms import Code
+from policy.versions import active_policies
+
+# Clients give up near 60 seconds.
+WAIT_SECONDS = 20
+LONGEST_VERDICT_SECONDS = 40
+
+STATUS, ANSWER, CANCEL = "secondkey_status", "secondkey_answer", "secondkey_cancel"
+INSTRUCTIONS = (
+    "These tools pass through an approval gate, and every answer has a `status`. Say that something was done only when "
+    f"it is `done`. `pending` means that there is no result yet: tell the user so, and call {STATUS} later. `not_done` "
+    "is final. After `unknown`, do not try again. Where there is a `customer_message`, it is safe to pass on."
+)
+SLOW = "The gate has not decided yet, and may still take this call. Make exactly the same call again to find out."
+
+Model = TypeVar("Model", bound=Strict)
+
+
+class About(Strict):
+    request_id: Annotated[UUID, Field(strict=False)]
+
+
+class Status(About):
+    wait_seconds: Annotated[int, Field(ge=0, le=WAIT_SECONDS, description="How long to wait for a person.")] = 0
+
+
+class Answer(About, AnswerIn):
+    pass
+
+
+class Cancel(About, CancelIn):
+    pass
+
+
+OWN_TOOLS: dict[str, tuple[type[About], str]] = {
+    STATUS: (Status, "The present state of a call that answered `pending`, and its result once there is one."),
+    ANSWER: (Answer, "Answer the question that a reviewer asked about a pending call."),
+    CANCEL: (Cancel, "Withdraw a pending call that has not started to run."),
+}
+
+
+@dataclass(frozen=True)
+class Visit:
+    caller: calls.Caller
+    body: bytes
+    arrived: float  # `time.monotonic()`
+    traceparent: str | None
+
+
+def listed(caller: calls.Caller) -> list[Tool]:
+    guarded = [
+        Tool(
+            name=tool["name"],
+            description="\n".join([tool["description"], *tool["policy"]]).strip(),
+            input_schema=tool["arguments"],
+            annotations=ToolAnnotations(
+                read_only_hint=tool["effect"] == "read", destructive_hint=tool["effect"] == "irreversible"
+            ),
+        )
+        for tool in calls.tools(caller)
+        if tool["run"] == "gate" and tool["name"] not in OWN_TOOLS
+    ]
+    own = [
+        Tool(
+            name=name,
+            description=description,
+            input_schema=model.model_json_schema(),
+            annotations=ToolAnnotations(read_only_hint=name == STATUS, destructive_hint=False),
+        )
+        for name, (model, description) in OWN_TOOLS.items()
+    ]
+    return guarded + own
+
+
+async def call(visit: Visit, name: str) -> dict[str, Any]:
+    try:
+        async with asyncio.timeout(LONGEST_VERDICT_SECONDS):
+            request, for_a_person, repeated = await off_loop(_act, visit, name)
+    except TimeoutError:
+        return {"status": "pending", "message": SLOW}
+    seconds = visit.arrived + (for_a_person if request.is_waiting else WAIT_SECONDS) - time.monotonic()
+    if seconds > 0 and not needs_its_agent(request):
+        request = await wait_for(Wait(visit.caller, request.id, seconds, follow=True, since=visit.arrived))
+    return await off_loop(_answer, request, repeated)
+
+
+def _act(visit: Visit, name: str) -> tuple[Request, int, bool]:
+    """The request, how long to wait for a person, and whether this call repeats it."""
+    # Read again here, since the MCP library's own parser takes repeated keys, NaN and numbers past 2^53.
+    arguments = strict_json.parse(visit.body)["params"].get("arguments") or {}
+    caller = visit.caller
+    if name not in OWN_TOOLS:
+        request = latest(_propose(visit, name, arguments))
+        if request.code == Code.ALREADY_DONE and request.assessment["earlier_is_own"]:
+            return calls.look(caller, UUID(request.assessment["earlier"]), follow=True), 0, True
+        return request, 0, False
+    asked = _checked(OWN_TOOLS[name][0], arguments)
+    request = calls.look(caller, asked.request_id, follow=True)
+    if isinstance(asked, Answer):
+        request = questions.answer(caller.key, request.id, asked.text)
+    elif isinstance(asked, Cancel):
+        request = cancel_as_agent(caller.key, request.id, asked.reason)
+    return request, asked.wait_seconds if isinstance(asked, Status) else 0, False
+
+
+def _propose(visit: Visit, name: str, arguments: dict[str, Any]) -> Request:
+    key, active = visit.caller.key, active_policies(visit.caller.epoch).get(name)
+    if active and name in active.policy.tools_for(key.agent.roles) and active.policy.tools[name].run_by_agent:
+        raise Refusal("The gate does not run this tool, so it cannot be called over MCP. Nothing was done.")
+    body = _checked(ProposalIn, {"tool": name, "arguments": arguments, "on_behalf_of": key.subject})
+    return calls.propose(visit.caller, body, traceparent=visit.traceparent)[0]
+
+
+def _checked(model: type[Model], values: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}." for each in error.errors()[:10])
+        raise Refusal(" ".join(problems)) from None
+
+
+def _answer(request: Request, repeated: bool) -> dict[str, Any]:
+    seen, status = request_json(request), _status(request)
+    message = seen["agent_message"]
+    if repeated:
+        message = f"This same call was already made, so it was not done again. This is its first result. {message}"
+    if request.question:
+        message += f" Reply with {ANSWER}."
+    elif status in ("pending", "unknown"):
+        message += f" Call {STATUS} later."
+    answer = {
+        "status": status,
+        "request_id": seen["id"],
+        "state": seen["state"],
+        "code": seen["verdict"]["code"],
+        "message": message,
+        "customer_message": seen["customer_message"],
+        "question": seen["question"],
+        "arguments": seen["arguments"] if request.predecessor_id else None,
+        "expires_at": seen["expires_at"] if request.is_waiting else None,
+        "result": seen["result"],
+    }
+    return {name: value for name, value in answer.items() if value is not None}
+
+
+def _status(request: Request) -> str:
+    if request.state in NEVER_RAN:
+        return "not_done"
+    if request.state in TOOK_EFFECT and request.outcome != Outcome.PENDING:
+        return "done"
+    return "unknown" if request.state == State.RECONCILING else "pending"

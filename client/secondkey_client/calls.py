@@ -1,0 +1,175 @@
+"""The agent API, one function a call."""
+
+import hashlib
+import json
+import math
+import random
+import time
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID, uuid4
+
+import httpx
+
+from secondkey_client.errors import ApiError, BadArguments, GateUnavailable
+from secondkey_client.records import Arguments, Outcome, ReplyCheck, Request, Session, State, Tool, as_json
+from secondkey_client.task import current_task
+from secondkey_client.transport import Send, Sleep, Steps, Transport
+
+LONGEST_POLL = 25  # inside the idle limit of common proxies
+LARGEST_BODY = 1_000_000
+
+
+def propose(gate: Transport, tool: str, arguments: Mapping[str, Any]) -> Steps[Request]:
+    """Ask for a verdict, and run nothing here. A denial is an answer, not an error."""
+    return (yield from submit(gate, tool, dict(arguments), claim=False))
+
+
+def submit(gate: Transport, tool: str, arguments: Arguments, *, claim: bool) -> Steps[Request]:
+    task = current_task()
+    try:
+        written = json.dumps(arguments, sort_keys=True, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadArguments(f"SCHEMA_INVALID: The arguments are not JSON, so nothing was done. {error}") from None
+    if len(json.dumps(arguments, ensure_ascii=False).encode(errors="replace")) > LARGEST_BODY:
+        raise BadArguments(f"SCHEMA_INVALID: The arguments are over {LARGEST_BODY:,} bytes, so nothing was done.")
+    # The arguments are part of the key, so two calls that share a step, or a tool-call id, never share a decision.
+    call = [task.subject, task.task_id, task.step or uuid4().hex, tool, written, task.details.get("repeat_of")]
+    key = {"Idempotency-Key": hashlib.sha256(json.dumps(call).encode()).hexdigest()}
+    body = {"tool": tool, "arguments": arguments, "on_behalf_of": task.subject, "task_id": task.task_id, "claim": claim}
+    try:
+        return Request((yield from _send(gate, "/requests", {**task.details, **body}, {"follow": 1}, headers=key)))
+    except ApiError as error:
+        if error.status == 400:
+            raise BadArguments(f"SCHEMA_INVALID: {error.detail} Nothing was done.") from None
+        raise
+
+
+def get(gate: Transport, request: Request | str, *, follow: bool = True) -> Steps[Request]:
+    """The request as it is now or, with `follow`, the successor that answers for it."""
+    return Request((yield from _send(gate, _path(request), query={"follow": int(follow)})))
+
+
+def wait(gate: Transport, request: Request | str, timeout: float = math.inf) -> Steps[Request]:
+    """Follows successors until one is final, can be claimed or has a question, or until the time is up."""
+    deadline = time.monotonic() + timeout
+    while True:
+        seconds = round(min(max(deadline - time.monotonic(), 0), LONGEST_POLL), 3)
+        request = Request((yield from _send(gate, _path(request), query={"follow": 1, "wait": seconds})))
+        if request.needs_its_agent or time.monotonic() >= deadline:
+            return request
+
+
+def requests(gate: Transport, *, task_id: str | None = None, state: State | None = None) -> Steps[list[Request]]:
+    """This agent's requests, newest first."""
+    found: list[Request] = []
+    query = {name: value for name, value in {"task_id": task_id, "state": state, "limit": 200}.items() if value}
+    while True:
+        page = yield from _send(gate, "/requests", query=query)
+        found += map(Request, page["requests"])
+        if not page["next"]:
+            return found
+        query["before"] = page["next"]
+
+
+def cancel(gate: Transport, request: Request | str, reason: str = "") -> Steps[Request]:
+    """End a request that has not started to run, or the successor that answers for it."""
+    latest = yield from get(gate, request)
+    return Request((yield from _send(gate, f"{_path(latest)}/cancel", {"reason": reason})))
+
+
+def answer(gate: Transport, request: Request | str, text: str) -> Steps[Request]:
+    """Answer a reviewer's question."""
+    return Request((yield from _send(gate, f"{_path(request)}/answer", {"text": text})))
+
+
+def tools(gate: Transport) -> Steps[list[Tool]]:
+    """This agent's tools, with their schemas and the policy in plain words."""
+    return [Tool(tool) for tool in (yield from _send(gate, "/tools"))["tools"]]
+
+
+def open_session(gate: Transport, ttl_seconds: int = 3600) -> Steps[Session]:
+    """A short-lived key that is pinned to the present subject and task, for a sandbox or an MCP client."""
+    task = current_task()
+    body = {"on_behalf_of": task.subject, "task_id": task.task_id, "ttl_seconds": ttl_seconds}
+    trusted = {"requested_by": task.details.get("requested_by"), "attributes": task.details.get("attributes")}
+    return Session((yield from _send(gate, "/sessions", body | trusted)))
+
+
+def check_reply(gate: Transport, text: str) -> Steps[ReplyCheck]:
+    """Finds claims in a draft reply that no verified record backs, and other people's data in it."""
+    task = current_task()
+    body = {"on_behalf_of": task.subject, "task_id": task.task_id, "text": text}
+    return ReplyCheck((yield from _send(gate, "/replies/check", body)))
+
+
+def claim(gate: Transport, request: Request) -> Steps[Request]:
+    """Sent once: only one answer ever carries the token, and the gate logs a second claim as a bypass attempt."""
+    body = {"tool": request.tool, "arguments": request.arguments}
+    return Request((yield from _send(gate, f"{_path(request)}/claim", body, retry_for=0)))
+
+
+def report(
+    gate: Transport, request: Request, token: str, outcome: Outcome, result: object, retry_for: float | None = None
+) -> Steps[Request]:
+    result = as_json(result)
+    if len(text := json.dumps(result)) > LARGEST_BODY:
+        result = {"unrecorded": f"It is over {LARGEST_BODY:,} bytes.", "start": text[:2000]}
+    body = {"claim_token": token, "outcome": outcome, "result": result}
+    return Request((yield from _send(gate, f"{_path(request)}/report", body, retry_for=retry_for)))
+
+
+def _path(request: Request | str) -> str:
+    return f"/requests/{UUID(request if isinstance(request, str) else request['id'])}"
+
+
+def _send(
+    gate: Transport,
+    path: str,
+    body: object = None,
+    query: Mapping[str, Any] | None = None,
+    *,
+    headers: Mapping[str, str] | None = None,
+    retry_for: float | None = None,
+) -> Steps[Any]:
+    """Tries again after a network error, a 429 or a 5xx, so the call must be safe to repeat."""
+    options = {"params": query, "headers": headers, "timeout": gate.timeout + (query or {}).get("wait", 0)}
+    if body is not None:
+        # Half of a surrogate pair goes as its JSON escape, for the gate to judge.
+        options["content"] = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+    send = Send("GET" if body is None else "POST", f"/api/v1{path}", options)
+    deadline, backoff = None, 0.05
+    while True:
+        asked_for = 0.0
+        try:
+            response = yield send
+            if response.status_code != 429 and not response.is_server_error:
+                return _read(response)
+            problem, asked_for = f"It answered {response.status_code}.", _retry_after(response)
+        except httpx.RequestError as error:
+            problem = f"{type(error).__name__}: {error}"
+        deadline = deadline or time.monotonic() + (gate.retry_for if retry_for is None else retry_for)
+        pause, backoff = asked_for + backoff * random.uniform(0.5, 1), min(backoff * 2, 5)
+        if time.monotonic() + pause > deadline:
+            raise GateUnavailable(f"The gate at {gate.url} is unavailable. {problem}")
+        yield Sleep(pause)
+
+
+def _read(response: httpx.Response) -> dict[str, Any]:
+    try:
+        body = response.json()
+    except ValueError:
+        body = None
+    if response.is_client_error:
+        problem = body if isinstance(body, dict) else {}
+        request = Request(problem["request"]) if problem.get("request") else None
+        detail = problem.get("detail", response.reason_phrase)
+        raise ApiError(response.status_code, detail, request, _retry_after(response))
+    if not response.is_success or not isinstance(body, dict):
+        raise GateUnavailable(f"{response.url} answered {response.status_code}, and not as a gate does. Check the URL.")
+    return body
+
+
+def _retry_after(response: httpx.Response) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    return float(seconds) if seconds.isdecimal() else 0.0

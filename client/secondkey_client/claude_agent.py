@@ -1,0 +1,82 @@
+"""Claude Agent SDK. A call that needs a person is deferred; resume the session to ask the gate again."""
+
+from typing import Any, Unpack
+
+from claude_agent_sdk import HookMatcher
+from claude_agent_sdk.types import HookEvent
+
+from secondkey_client.adapter import Adapter, Options, Refused
+from secondkey_client.errors import Pending, SecondkeyError
+from secondkey_client.gate import Gate
+from secondkey_client.records import Done, Outcome
+from secondkey_client.running import Cleared, admit, finish, note_after
+
+DOES_NOT_RUN = "The approval gate could not decide, so this tool was not run here."
+
+
+def guard_hooks(gate: Gate, **options: Unpack[Options]) -> dict[HookEvent, list[HookMatcher]]:
+    """For `ClaudeAgentOptions(hooks=...)`. They guard every tool, built-in ones too."""
+    hooks = _Hooks(Adapter(gate, **options))
+    # Past the client's own limits, so that it is the client that gives up, and says why.
+    timeout = hooks.adapter.wait + 4 * (gate.transport.timeout + gate.transport.retry_for)
+    return {
+        "PreToolUse": [HookMatcher(hooks=[hooks.before], timeout=timeout, on_failure="block")],
+        "PostToolUse": [HookMatcher(hooks=[hooks.after], timeout=timeout)],
+        "PostToolUseFailure": [HookMatcher(hooks=[hooks.after], timeout=timeout)],
+    }
+
+
+class _Hooks:
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.running: dict[str, list[Cleared]] = {}
+
+    async def before(self, event: Any, tool_use_id: str | None, context: object) -> Any:
+        adapter, name = self.adapter, event["tool_name"]
+        if not adapter.guards(name):
+            return {}
+        steps = admit(adapter.transport, adapter.policy_name(name), event["tool_input"], adapter.wait, claim=True)
+        try:
+            admitted = await adapter.transport.arun(adapter.observe(name, _place(event), steps))
+        except Pending as pending:
+            return _decision("defer", str(pending))
+        except SecondkeyError as error:
+            return _decision("deny", DOES_NOT_RUN) | {"continue_": False, "stopReason": str(error)}
+        if isinstance(admitted, Refused):
+            return _decision("deny", admitted.text)
+        if isinstance(admitted, Done):  # a hook can keep a tool from running only by denying it
+            return _decision("deny", str(admitted))
+        if admitted.token:
+            self.running.setdefault(_place(event), []).append(admitted)
+        return _decision("allow", "The gate allowed this.", updatedInput=admitted.request.arguments)
+
+    async def after(self, event: Any, tool_use_id: str | None, context: object) -> Any:
+        cleared = self._claimed(event)
+        if cleared is None:
+            return {}
+        gate = self.adapter.transport
+        outcome: Outcome = "succeeded" if event["hook_event_name"] == "PostToolUse" else "unknown"
+        request = await gate.arun(finish(gate, cleared, outcome, event.get("tool_response")))
+        note = note_after(cleared, request)
+        return (
+            {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], "additionalContext": note}}
+            if note
+            else {}
+        )
+
+    def _claimed(self, event: Any) -> Cleared | None:
+        """Where calls share an id, their arguments tell them apart."""
+        claims = self.running.pop(_place(event), [])
+        claims.sort(key=lambda cleared: cleared.request.arguments != event["tool_input"])
+        if claims[1:]:
+            self.running[_place(event)] = claims[1:]
+        return claims[0] if claims else None
+
+
+def _place(event: Any) -> str:
+    return f"{event['session_id']} {event['tool_use_id']} {event['tool_name']}"
+
+
+def _decision(decision: str, reason: str, **more: Any) -> dict[str, Any]:
+    output = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": output | more}

@@ -1,0 +1,129 @@
+"""LangChain and LangGraph. A call that needs a person interrupts the graph; resume it with `invoke(None, config)`."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, ParamSpec, TypeVar, Unpack
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import get_runtime
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
+
+from secondkey_client.adapter import Adapter, Options, Refused, approved_again, validated
+from secondkey_client.errors import Pending, Unconfirmed
+from secondkey_client.gate import Gate, wrap
+from secondkey_client.records import Arguments, Done, Outcome
+from secondkey_client.running import carry_out
+from secondkey_client.task import step
+from secondkey_client.transport import Invoke, Steps
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Answer = ToolMessage | Command[Any]
+
+
+class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Guards every tool of an agent. Put it last, so that it sees the arguments that the tool will get."""
+
+    def __init__(self, gate: Gate, **options: Unpack[Options]) -> None:
+        self._adapter = Adapter(gate, **options)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]) -> Answer:
+        return self._adapter.transport.run(self._answer(request, handler))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
+    ) -> Answer:
+        return await self._adapter.transport.arun(self._answer(request, handler))
+
+    def _answer(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Steps[Answer]:
+        adapter, call = self._adapter, request.tool_call
+        name = call["name"]
+        answer: Answer
+        if not adapter.guards(name):
+            answer = yield Invoke(lambda: handler(request))
+            return answer
+
+        def check(arguments: Arguments) -> None:
+            schema = request.tool.tool_call_schema if request.tool else None
+            if isinstance(schema, type) and issubclass(schema, BaseModel):
+                schema.model_validate(arguments)
+
+        def invoke(approved: Arguments) -> Any:
+            approved_again(lambda: check(approved))
+            return handler(request.override(tool_call={**call, "args": approved}))
+
+        def attempt() -> Steps[Done[Any]]:
+            validated(lambda: check(call["args"]))
+            tool = adapter.policy_name(name)
+            return (yield from carry_out(adapter.transport, tool, call["args"], invoke, adapter.wait, _recorded))
+
+        done = yield from _interrupting(lambda: adapter.observe(name, _place(request), attempt()))
+        if isinstance(done, Refused):
+            return ToolMessage(done.text, name=name, tool_call_id=call["id"], status="error")
+        if not done.ran:
+            return ToolMessage(str(done), name=name, tool_call_id=call["id"])
+        answer = done.value
+        if done.note and (message := _message_in(answer)):
+            content = message.content
+            note = {"type": "text", "text": done.note}
+            message.content = f"{done.note}\n{content}" if isinstance(content, str) else [note, *content]
+        return answer
+
+
+def interrupting(gate: Gate, guarded: Callable[P, T]) -> Callable[P, T]:
+    """For a guarded function that a node calls itself: it interrupts instead of raising `Pending`.
+
+    A node runs again from its top when it is resumed. Each call that it has already made then returns its first result.
+    """
+
+    def steps(args: Any, kwargs: Any) -> Steps[Any]:
+        def attempt() -> Steps[Any]:
+            return (yield Invoke(lambda: guarded(*args, **kwargs)))
+
+        with step(_node_run()):
+            return (yield from _interrupting(attempt))
+
+    return wrap(gate.transport, guarded, steps)
+
+
+def _interrupting(attempt: Callable[[], Steps[T]]) -> Steps[T]:
+    while True:
+        try:
+            return (yield from attempt())
+        except Unconfirmed:
+            raise
+        except Pending as pending:
+            interrupt(dict(pending.request))  # a value that it is resumed with means only "ask the gate again"
+
+
+def _place(request: ToolCallRequest) -> str:
+    """Tool-call ids repeat between messages. A message's id is saved with it, and outlives forks of the thread."""
+    state, call_id = request.state, request.tool_call["id"]
+    messages = state.get("messages", ()) if isinstance(state, dict) else getattr(state, "messages", state)
+    asked = [each for each in messages if isinstance(each, AIMessage)]
+    thread = request.runtime.config.get("configurable", {}).get("thread_id")
+    return f"{thread} {asked[-1].id if asked and asked[-1].id else _node_run()} {call_id}"
+
+
+def _node_run() -> str:
+    info = get_runtime().execution_info
+    assert info is not None  # as it is anywhere inside a node
+    return f"{info.thread_id} {info.task_id}"
+
+
+def _message_in(answer: object) -> ToolMessage | None:
+    if isinstance(answer, Command):
+        answer = answer.update.get("messages") if isinstance(answer.update, dict) else answer.update
+    if isinstance(answer, list):
+        return next(filter(None, map(_message_in, answer)), None)
+    return answer if isinstance(answer, ToolMessage) else None
+
+
+def _recorded(answer: Answer) -> tuple[Outcome, Any]:
+    """An error message is an exception that the framework caught."""
+    message = _message_in(answer)
+    if message and message.status == "error":
+        return "unknown", None
+    return "succeeded", message and message.content

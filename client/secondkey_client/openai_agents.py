@@ -1,0 +1,136 @@
+"""OpenAI Agents SDK. A call that needs a person interrupts the run; resume it by running its saved `RunState`."""
+
+import copy
+import json
+import logging
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Unpack
+
+from agents import Agent, FunctionTool, RunContextWrapper, Runner, RunResult, RunState, TResponseInputItem
+from agents.function_schema import function_schema
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from pydantic import BaseModel
+
+from secondkey_client import calls
+from secondkey_client.adapter import Adapter, Options, Refused, approved_again, validated
+from secondkey_client.errors import BadArguments, Pending, SecondkeyError
+from secondkey_client.gate import Gate
+from secondkey_client.records import Arguments, Done
+from secondkey_client.running import carry_out
+from secondkey_client.task import step
+from secondkey_client.transport import Steps
+
+log = logging.getLogger("secondkey_client")
+
+
+def guard_tools(gate: Gate, tools: Iterable[FunctionTool], **options: Unpack[Options]) -> list[FunctionTool]:
+    """Copies of the tools, for which the gate decides."""
+    adapter = Adapter(gate, **options)
+    return [_Guard(adapter, tool).guarded() if adapter.guards(tool.name) else tool for tool in tools]
+
+
+async def run(agent: Agent[Any], input: str | list[TResponseInputItem] | RunState[Any], **options: Any) -> RunResult:
+    """As `Runner.run`, which by itself would pause for good on a guarded call whose arguments are not JSON."""
+    while True:
+        result = await Runner.run(agent, input, **options)
+        unread = [item for item in result.interruptions if _is_unread(item.agent, item.name, item.arguments)]
+        if not unread:
+            return result
+        input = result.to_state()
+        for item in unread:
+            input.approve(item)  # which only lets the guard see it
+
+
+class _Guard:
+    def __init__(self, adapter: Adapter, tool: FunctionTool) -> None:
+        if not isinstance(tool, FunctionTool):
+            raise TypeError(f"Only function tools can be guarded, not a {type(tool).__name__}.")
+        if tool.needs_approval:
+            raise TypeError(f"{tool.name} has its own `needs_approval`. Move that rule into the policy.")
+        self.adapter, self.tool, self.name = adapter, tool, adapter.policy_name(tool.name)
+        # The SDK would turn an exception into text, which would then be reported as a success.
+        self.raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+
+    def guarded(self) -> FunctionTool:
+        tool = copy.copy(self.tool)
+        tool.needs_approval, tool.on_invoke_tool = self.needs_approval, self.invoke
+        return tool
+
+    async def needs_approval(self, context: RunContextWrapper[Any], arguments: Arguments, call_id: str) -> bool:
+        """Asked again on each resume. It only decides when to pause: `invoke` claims, whatever the state says."""
+        gate = self.adapter.transport
+        try:
+            validated(lambda: self._check(arguments))
+            with step(_place(context, call_id)):
+                request = await gate.arun(calls.propose(gate, self.name, arguments))
+        except BadArguments:
+            return False
+        if request.state == "WAITING_FOR_APPROVAL" and self.adapter.wait:
+            request = await gate.arun(calls.wait(gate, request, self.adapter.wait))
+        return request.state == "WAITING_FOR_APPROVAL"
+
+    async def invoke(self, context: ToolContext[Any], text: str) -> Any:
+        adapter = self.adapter
+
+        def call(approved: Arguments) -> Any:
+            approved_again(lambda: self._check(approved))
+            context.tool_arguments = json.dumps(approved)
+            return self.raising.on_invoke_tool(context, context.tool_arguments)
+
+        def attempt() -> Steps[Done[Any]]:
+            arguments = validated(lambda: self._check(_parsed(text or "{}")))
+            return (yield from carry_out(adapter.transport, self.name, arguments, call, wait=0))
+
+        place = _place(context, context.tool_call_id)
+        try:
+            done = await adapter.transport.arun(adapter.observe(self.tool.name, place, attempt()))
+        except Pending as pending:  # the SDK cannot pause a call that it has started
+            return str(pending)
+        except SecondkeyError:
+            raise
+        except Exception as error:
+            said = await maybe_invoke_function_tool_failure_error_function(
+                function_tool=self.tool, context=context, error=error
+            )
+            if said is None:
+                raise
+            log.exception("The tool %s raised.", self.tool.name)
+            return f"{said} It is not known whether it took effect."
+        if isinstance(done, Refused):
+            return done.text
+        return done.value if done.ran and not done.note else str(done)
+
+    def _check(self, arguments: Arguments) -> Arguments:
+        if self._parameters:
+            self._parameters.model_validate(arguments)
+        return arguments
+
+    @cached_property
+    def _parameters(self) -> type[BaseModel] | None:
+        function = getattr(self.tool, "__wrapped__", None)
+        return function_schema(function, strict_json_schema=False).params_pydantic_model if function else None
+
+
+def _place(context: RunContextWrapper[Any], call_id: str) -> str:
+    """The SDK refuses a call id that repeats within a run, but it can repeat in the conversation's next run."""
+    said = [item.get("content") for item in context.turn_input if item.get("role") == "user"]
+    return json.dumps([said, call_id], sort_keys=True, default=str)
+
+
+def _parsed(text: str) -> Arguments:
+    arguments = json.loads(text)
+    json.dumps(arguments, allow_nan=False)
+    if not isinstance(arguments, dict):
+        raise ValueError("They must be a JSON object.")
+    return arguments
+
+
+def _is_unread(agent: Agent[Any], name: str | None, text: str | None) -> bool:
+    try:
+        _parsed(text or "")
+    except ValueError:
+        invokers = (tool.on_invoke_tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.name == name)
+        return any(isinstance(getattr(invoker, "__self__", None), _Guard) for invoker in invokers)
+    return False

@@ -1,0 +1,68 @@
+"""Pydantic AI. A call that needs a person ends the run with `DeferredToolRequests`."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any, Unpack
+
+from pydantic_ai import ApprovalRequired, RunContext, ToolReturn
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.tools import AgentDepsT
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_core import to_jsonable_python
+
+from secondkey_client.adapter import Adapter, Options, Refused, approved_again
+from secondkey_client.errors import Pending
+from secondkey_client.gate import Gate
+from secondkey_client.records import Arguments, Outcome
+from secondkey_client.running import carry_out
+
+
+def guard_toolset(
+    gate: Gate, toolset: AbstractToolset[AgentDepsT], **options: Unpack[Options]
+) -> AbstractToolset[AgentDepsT]:
+    """Resume with `requests.build_results(approve_all=True)`, which here means only "ask the gate again"."""
+    return _Guarded(toolset, adapter=Adapter(gate, **options))
+
+
+@dataclass
+class _Guarded(WrapperToolset[AgentDepsT]):
+    adapter: Adapter = field(kw_only=True)
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[AgentDepsT], tool: ToolsetTool[AgentDepsT]
+    ) -> Any:
+        """The framework has validated `tool_args` by now, with its own limit on tries."""
+        adapter = self.adapter
+        if not adapter.guards(name):
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+
+        def invoke(approved: Arguments) -> Any:
+            text, context = json.dumps(approved), ctx.validation_context
+            values = approved_again(lambda: tool.args_validator.validate_json(text, context=context))
+            return self.wrapped.call_tool(name, values, ctx, tool)
+
+        place, arguments = _as_sent(ctx, tool_args)
+        steps = carry_out(adapter.transport, adapter.policy_name(name), arguments, invoke, adapter.wait, _recorded)
+        try:
+            done = await adapter.transport.arun(adapter.observe(name, place, steps))
+        except Pending as pending:
+            raise ApprovalRequired(metadata={"secondkey": dict(pending.request)}) from None
+        if isinstance(done, Refused):
+            return done.text
+        if done.note and isinstance(done.value, ToolReturn):
+            return replace(done.value, return_value=str(replace(done, value=done.value.return_value)))
+        return str(done) if done.note else done.value
+
+
+def _as_sent(ctx: RunContext[Any], tool_args: dict[str, Any]) -> tuple[str, Arguments]:
+    """Where the model made this call, and its arguments before coercion. Tool-call ids repeat between responses."""
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            for call in message.tool_calls:
+                if call.tool_call_id == ctx.tool_call_id:
+                    return f"{message.timestamp.timestamp()} {call.tool_call_id}", call.args_as_dict()
+    return f"{ctx.run_id} {ctx.tool_call_id}", to_jsonable_python(tool_args)  # called by code, not by the model
+
+
+def _recorded(value: Any) -> tuple[Outcome, Any]:
+    return "succeeded", value.return_value if isinstance(value, ToolReturn) else value
