@@ -63,6 +63,8 @@ class Command(SecondkeyCommand):
             )
         else:
             self.say(f"Sent an invitation to {person.email}.")
+        if not settings.CONFIGURED_URL:
+            self.warn(f"SECONDKEY_URL is not set, so the link takes the gate to be at {settings.SECONDKEY_URL}.")
 
     def show_all(self, options: Namespace) -> None:
         self.table(
