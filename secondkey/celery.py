@@ -1,21 +1,14 @@
 """Celery carries wake-ups only: a lost message delays work until the next sweep, and loses none."""
 
-from functools import cache
 from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
 from django.db import connection
 from kombu import Queue
-from redis import Redis
 
 EXECUTION, BACKGROUND = "execution", "background"
 KEY_PREFIX = "secondkey:"
-
-
-@cache
-def redis_client() -> Redis:
-    return Redis.from_url(settings.REDIS_URL, socket_connect_timeout=1, socket_timeout=2)
 
 
 def _broker_url() -> str:

@@ -12,8 +12,9 @@ from django.core.management.base import BaseCommand
 from django.db import InterfaceError, OperationalError
 
 from common.errors import Refusal
+from common.printable import printable
 from secondkey import runtime
-from secondkey.terminal import fail, printable
+from secondkey.terminal import fail
 
 Handler = Callable[[Namespace], None]
 

@@ -3,10 +3,9 @@
 import secrets
 import smtplib
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import psycopg
 from django.conf import settings
@@ -15,12 +14,14 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from common.errors import Refusal
+from common.redis_client import redis_client
 from connectors import registry
+from notifications import channels
 from secondkey import environment, periodic, tasks
-from secondkey.celery import BACKGROUND, EXECUTION, KEY_PREFIX, redis_client
+from secondkey.celery import BACKGROUND, EXECUTION, KEY_PREFIX
 from secondkey.database import schema
 
-Check = Callable[[], Iterator[str]]
+Check = Callable[[], Iterable[str]]
 
 PATIENCE_SECONDS = 5
 SCHEDULER_GRACE = timedelta(seconds=30)
@@ -49,15 +50,12 @@ def deployment_settings() -> Iterator[str]:
         yield "SECONDKEY_URL is plain HTTP: keys would travel in clear, and browsers would refuse the cookies."
 
 
-def connector_file() -> Iterator[str]:
-    yield from registry.problems()
-
-
 def connectors() -> Iterator[str]:
-    yield from connector_file()
-    for name, connector in registry.declared().items():
+    declared = registry.declared()
+    yield from registry.problems()
+    for name, connector in declared.items():
         address = urlsplit(connector.address or "")
-        if not address.hostname or (getproxies().get(address.scheme) and not proxy_bypass(address.hostname)):
+        if not address.hostname:
             continue
         port = address.port or (443 if address.scheme == "https" else 80)
         try:
@@ -89,9 +87,9 @@ def database_role() -> Iterator[str]:
         yield f"{role} can write to the audit log directly. Revoke that, or run `secondkey migrate`, which does."
 
 
-def redis() -> Iterator[str]:
+def redis() -> list[str]:
     redis_client().ping()
-    yield from ()
+    return []
 
 
 def mail_server() -> Iterator[str]:
@@ -127,10 +125,11 @@ def scheduler() -> Iterator[str]:
         yield f"No periodic job has run {since}, so nothing expires or recovers. They need a scheduler and a worker."
 
 
-LOCAL: dict[str, Check] = {"settings": django_settings, "connectors": connector_file}
+LOCAL: dict[str, Check] = {"settings": django_settings, "connectors": registry.problems, "channels": channels.problems}
 DEPLOYMENT: dict[str, Check] = {
     "settings": deployment_settings,
     "connectors": connectors,
+    "channels": channels.problems,
     "database": database,
     "database role": database_role,
     "Redis": redis,

@@ -3,7 +3,8 @@ import logging
 from datetime import UTC, datetime
 
 from common import log_context
-from secondkey.terminal import printable, printable_lines
+from common.printable import printable
+from secondkey.terminal import printable_lines
 
 
 class JsonFormatter(logging.Formatter):

@@ -36,13 +36,13 @@ INSTALLED_APPS = [
     "notifications",
     "oversight",
     "approvals",
+    "connectors",
     "policy",
     "ledger",
     "accounts",
     "audit",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django_htmx",
@@ -115,7 +115,6 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "secondkey.middleware.KnownHosts",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -128,7 +127,7 @@ CONTENT_SECURITY_POLICY = {
         "object-src": ["'none'"],
         "base-uri": ["'none'"],
         "frame-ancestors": ["'none'"],
-        "form-action": ["'self'", *settings_signin.SIGNIN_FORM_TARGETS],
+        "form-action": ["'self'"],
     }
 }
 TEMPLATES = [
@@ -141,7 +140,6 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                *settings_signin.CONTEXT_PROCESSORS,
             ]
         },
     }

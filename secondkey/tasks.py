@@ -1,5 +1,6 @@
+from common.redis_client import redis_client
 from secondkey import periodic
-from secondkey.celery import KEY_PREFIX, app, redis_client
+from secondkey.celery import KEY_PREFIX, app
 
 
 @app.task

@@ -10,8 +10,9 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from common.jobs import Job
+from common.redis_client import redis_client
 from secondkey import periodic, tasks
-from secondkey.celery import BACKGROUND, KEY_PREFIX, redis_client
+from secondkey.celery import BACKGROUND, KEY_PREFIX
 from secondkey.processes import shutdown
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ def run() -> None:
     # Set from a thread: the handler interrupts the main one, perhaps while that holds the event's own lock.
     shutdown.on_signal(lambda: threading.Thread(target=stopping.set).start())
     schedule(periodic.jobs().values(), stopping)
+    shutdown.wait_for_threads()
 
 
 def schedule(jobs: Collection[Job], stopping: threading.Event) -> None:

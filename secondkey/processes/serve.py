@@ -1,3 +1,4 @@
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -6,10 +7,14 @@ from django.conf import settings
 from django.urls import get_resolver
 
 from accounts.models import Person
+from connectors import registry
+from notifications import channels
 from secondkey import environment, periodic, runtime
 from secondkey.celery import app
 from secondkey.processes import scheduler, web, worker
 from secondkey.processes.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
 
 FIRST_ADMIN = """Nobody can sign in yet. Add the first admin, giving the password on standard input:
   secondkey user add NAME --email EMAIL --role admin --password-stdin"""
@@ -60,3 +65,6 @@ def load() -> None:
     _ = get_resolver().url_patterns, str(settings.SECRET_KEY)
     app.loader.import_default_modules()
     periodic.jobs()
+    registry.declared()
+    for problem in (*registry.problems(), *channels.problems()):
+        log.error("%s", problem)

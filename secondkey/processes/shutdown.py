@@ -1,4 +1,5 @@
 import signal
+import threading
 from collections.abc import Callable
 
 from django.conf import settings
@@ -18,3 +19,10 @@ def on_signal(stop: Callable[[], object]) -> None:
     signal.signal(signal.SIGTERM, handle)
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, handle)
+
+
+def wait_for_threads() -> None:
+    """Python waits for them at exit too, but by then their database has been let go."""
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()

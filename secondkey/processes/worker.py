@@ -41,5 +41,6 @@ def run() -> None:
         without_heartbeat=True,
     )
     worker.start()
+    shutdown.wait_for_threads()
     if worker.exitcode:
         raise SystemExit(worker.exitcode)

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from common.errors import Refusal
+from common.printable import printable
 from secondkey import ROOT, environment
-from secondkey.terminal import printable
 from tests.support.live import SECONDKEY
 from tests.support.waiting import free_port
 

@@ -105,6 +105,7 @@ def site(tmp_path_factory):
         "8002": str(web[1]),
         "/var/lib/secondkey": str(folder / "home"),
         "/etc/ssl": str(folder),
+        "/var/log/nginx": str(folder),
     }
     guide = re.sub(
         "|".join(map(re.escape, ours)), lambda found: ours[found[0]], (ROOT / "docs/production.md").read_text()

@@ -1,5 +1,7 @@
 from argparse import Namespace
 
+from django.db.migrations.autodetector import MigrationAutodetector
+
 from secondkey import runtime
 from secondkey.command import SecondkeyCommand
 from secondkey.database import schema
@@ -8,6 +10,7 @@ from secondkey.database import schema
 class Command(SecondkeyCommand):
     help = "Bring the database's tables up to date, as their owner."
     needs_database = False
+    autodetector = MigrationAutodetector  # Django's system checks expect any `migrate` command to name one.
 
     def run(self, options: Namespace) -> None:
         with runtime.services(migrated=False):
