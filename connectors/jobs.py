@@ -9,9 +9,9 @@ from common import sql
 from common.jobs import Job
 from connectors import registry
 from connectors.base import Reference, Unavailable
+from connectors.provider_ledger import STATUSES
 from ledger import reservations
 from ledger.models import Refund, RefundStatus
-from policy.terms import Finding
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +29,10 @@ def follow_late_changes() -> None:
         return
     since = sql.now() - CAN_STILL_FAIL
     sql.release_connection()
-    failed, standing = [], []
-    for effect in registry.connector(name).effects(since) or ():
-        (failed if effect.finding == Finding.FAILED else standing).append(effect.request_id)
-    recent = Refund.objects.filter(provider=name, created_at__gte=since)
-    for refunds, listed in [
-        (recent.exclude(status=RefundStatus.FAILED), set(failed) - {None}),
-        (recent.filter(status__in=[RefundStatus.RELEASED, RefundStatus.PENDING]), set(standing) - {None}),
-    ]:
-        changed = [own for own in refunds.values_list("request_id", flat=True).iterator() if str(own) in listed]
-        _read_back(recent.filter(request_id__in=changed))
+    there = {effect.request_id: STATUSES[effect.finding] for effect in registry.connector(name).effects(since) or ()}
+    recent = Refund.objects.filter(provider=name, created_at__gte=since).exclude(status=RefundStatus.FAILED)
+    here = recent.values_list("request_id", "status")
+    _read_back(recent.filter(request_id__in=[own for own, status in here if there.get(str(own), status) != status]))
 
 
 def _read_back(refunds: QuerySet[Refund]) -> None:

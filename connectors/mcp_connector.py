@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, cast
@@ -69,7 +70,8 @@ class McpConnector(Connector):
         """Raises `Unavailable`."""
 
         async def listed() -> list[UpstreamTool]:
-            return (await self._connect(self._deadline()))[1]
+            async with self._connected(self._deadline()) as (_, tools):
+                return tools
 
         with reading():
             return event_loop.run(listed())
@@ -88,17 +90,17 @@ class McpConnector(Connector):
     ) -> CallToolResult:
         self.validate(operation, write=write)
         deadline, name = self._deadline(), operation.rpartition("@")[0]
-        client, tools = await self._connect(deadline)
-        self._require(operation, [tool for tool in tools if tool.name == name], write=write)
-        try:
-            async with asyncio.timeout_at(deadline):
-                # The session's own call, because the client's would list the tools again and resend, past the pin.
-                given = cast(RequestParamsMeta, {key: value for key, value in meta.items() if value})
-                return await client.session.call_tool(name, values, meta=given)
-        except Exception as error:
-            if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                raise Declined(f"{self.name} refused the call: {self._cause(error)}") from None
-            raise OutcomeUnknown(f"{self.name} gave no result: {self._cause(error)}") from None
+        async with self._connected(deadline) as (client, tools):
+            self._require(operation, [tool for tool in tools if tool.name == name], write=write)
+            given = cast(RequestParamsMeta, {key: value for key, value in meta.items() if value})
+            try:
+                async with asyncio.timeout_at(deadline):
+                    # The session's own call, because the client's would list the tools again and resend, past the pin.
+                    return await client.session.call_tool(name, values, meta=given)
+            except Exception as error:
+                if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+                    raise Declined(f"{self.name} refused the call: {self._cause(error)}") from None
+                raise OutcomeUnknown(f"{self.name} gave no result: {self._cause(error)}") from None
 
     def _require(self, operation: str, found: list[UpstreamTool], *, write: bool) -> None:
         if not found:
@@ -108,23 +110,28 @@ class McpConnector(Connector):
         if not write and not found[0].read_only:
             raise Declined(f"{found[0].name} is not marked read-only, nor listed in the `reads` of {self.name}.")
 
-    async def _connect(self, deadline: float) -> tuple[Client, list[UpstreamTool]]:
+    @asynccontextmanager
+    async def _connected(self, deadline: float) -> AsyncIterator[tuple[Client, list[UpstreamTool]]]:
         """Listing the tools before each call checks the pin, and shows that a kept connection is still alive."""
         if problem := self._declaration.problem:
             raise NotSent(f"{self.name}: {problem}")
-        kept = self._session is not None
-        session = self._session = self._session or Session(self.name, self._declaration)
-        try:
-            async with asyncio.timeout_at(deadline):
-                client = await session.client()
-                return client, await self._list(client)
-        except Exception as error:
-            session.end()
-            if self._session is session:
-                self._session = None
-            if isinstance(error, TimeoutError) or not kept:
-                raise NotSent(f"{self.name} could not be reached: {self._cause(error)}") from None
-        return await self._connect(deadline)
+        while True:
+            kept = self._session is not None
+            session = self._session = self._session or Session(self.name, self._declaration)
+            with session.in_use():
+                try:
+                    async with asyncio.timeout_at(deadline):
+                        client = await session.client()
+                        tools = await self._list(client)
+                except Exception as error:
+                    session.end()
+                    if self._session is session:
+                        self._session = None
+                    if isinstance(error, TimeoutError) or not kept:
+                        raise NotSent(f"{self.name} could not be reached: {self._cause(error)}") from None
+                    continue
+                yield client, tools
+                return
 
     async def _list(self, client: Client) -> list[UpstreamTool]:
         page = await client.list_tools()

@@ -28,6 +28,8 @@ class Session:
         self._client: Client | None = None
         self._error: Exception = ConnectionError("the connection was closed")
         self._tried = asyncio.Event()
+        self._calls = 0
+        self._ending = False
         self._holder = asyncio.create_task(self._hold())
 
     async def client(self) -> Client:
@@ -36,8 +38,20 @@ class Session:
             raise self._error
         return self._client
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            if self._ending:
+                self.end()
+
     def end(self) -> None:
-        if not self._holder.cancelling():
+        """Calls in flight finish first: one caller's trouble must not make another's outcome unknown."""
+        self._ending = True
+        if not self._calls and not self._holder.cancelling():
             self._holder.cancel()
 
     async def ended(self) -> None:

@@ -7,7 +7,7 @@ from collections import deque
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from common.yaml_file import VARIABLE as VARIABLE
+from common.yaml_file import VARIABLE
 from connectors.replies import storable
 
 SHORTEST_SECRET = 4

@@ -104,7 +104,7 @@ class Wire:
                     if len(body) > self.declaration.max_reply_bytes:
                         flaw = f"it is longer than {self.declaration.max_reply_bytes:,} bytes"
                         break
-        except (httpx.HTTPError, OSError) as error:
+        except Exception as error:  # Whatever it is, the caller must learn whether anything was sent.
             flaw = self.declaration.cause_of(error)
         finally:
             if response is not None:

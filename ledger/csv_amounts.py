@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 
 from common import money
@@ -10,6 +11,7 @@ from common.errors import Refusal
 MARKS = {".": "point", ",": "comma"}
 _WITH_UNIT = re.compile(r"([^0-9]*?)\s*([0-9](?:.*[0-9])?)\s*([^0-9]*)")
 _TWO_READINGS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SCIENTIFIC = re.compile(r"[0-9][.,](?P<fraction>[0-9]+)[Ee](?P<power>[+-][0-9]{1,2})")
 _SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009'’", " "))
 _COMMON_SIGNS = {"INR": {"rs", "rs."}, "CHF": {"fr.", "sfr."}}
 
@@ -34,6 +36,10 @@ def read_amount(text: str, currency: str, mark: str | None) -> int:
     for unit in filter(None, (before, after)):
         if unit.casefold() not in _signs(currency):
             raise Refusal(f"{text[:40]!r} is not an amount of {currency} above zero.")
+    if found := _SCIENTIFIC.fullmatch(number):
+        if len(found["fraction"]) - int(found["power"]) < money.exponent(currency):
+            raise Refusal(f"{text!r} may have been rounded by a spreadsheet. Export it again with all of its digits.")
+        return money.to_minor(Decimal(number.replace(",", ".")), currency)
     if mark is None and _TWO_READINGS.fullmatch(number):
         raise TwoReadings(
             f"in {text!r}, the {MARKS[number[-4]]} could mark thousands or decimals. "

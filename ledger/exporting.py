@@ -14,7 +14,7 @@ def export(*, by: Actor) -> Iterator[str]:
     chain.record(Event.RECORDS_EXPORTED, by, detail={"records": "ledger"})
     # Most ledgers have no use for these two columns, and one that has must not lose them.
     extras = {
-        "status": Payment.objects.exclude(order__status="paid").exists(),
+        "order_status": Payment.objects.exclude(order__status="paid").exists(),
         "provider_payment_id": Payment.objects.exclude(provider_payment_id=None).exists(),
     }
     with transaction.atomic():

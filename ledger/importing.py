@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from operator import attrgetter
-from typing import Annotated
 
 from django.db import connection, transaction
 from pydantic import Field
@@ -11,10 +10,10 @@ from pydantic import Field
 from accounts.models import Key
 from audit import chain
 from audit.events import Actor, Event
-from common.errors import Conflict, Forbidden
+from common import sql
+from common.errors import Conflict, Forbidden, Refusal
 from ledger.terms import Currency, Id, Minor, Moment, PositiveMinor, Strict
 
-Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")]
 WRITER_ROLE = "ledger_writer"
 IMPORT_LOCK = 0x5EC0_1ED6
 
@@ -30,8 +29,8 @@ class Entry(Strict):
     captured_minor: PositiveMinor
     card_last4: str = Field(pattern=r"^([0-9]{4})?$", description="Empty where no card was used.")
     captured_at: Moment
-    fraud_signal: Word | None = Field(None, description="Left as it is if not given. A new order's is `none`.")
-    status: Word | None = Field(None, description="Left as it is if not given. A new order's is `paid`.")
+    fraud_signal: Id | None = Field(None, description="Left as it is if not given. A new order's is `none`.")
+    status: Id | None = Field(None, description="Left as it is if not given. A new order's is `paid`.")
     refunded_minor: Minor = Field(0, description="All refunds so far. Any more than the ledger has is recorded.")
     provider_payment_id: Id | None = Field(None, description="The provider's id, if it is not `payment_id`.")
 
@@ -118,6 +117,8 @@ def load(rows: Iterable[Row], *, by: Actor) -> Loaded:
     """Raises `Refusal`, having changed nothing, if the rows disagree with each other or with the ledger."""
     cells = attrgetter(*Row.model_fields)
     with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
+        if not sql.value("SELECT has_database_privilege(current_database(), 'TEMPORARY')"):
+            raise Refusal("Loading needs temporary tables. Run GRANT TEMPORARY ON DATABASE for the application's role.")
         cursor.execute(STAGE)
         count = 0
         with cursor.copy("COPY incoming FROM STDIN") as copy:

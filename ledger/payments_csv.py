@@ -1,6 +1,7 @@
 """The payments file, as spreadsheets save it. Rows are numbered as a spreadsheet shows them."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -24,7 +25,7 @@ REQUIRED = (
     *("order_id", "customer_id", "order_total", "currency", "payment_id", "amount"),
     *("card_last4", "captured_at", "fraud_signal"),
 )
-OPTIONAL = ("refunded", "status", "provider_payment_id")
+OPTIONAL = ("refunded", "order_status", "provider_payment_id")
 AMOUNTS = ("order_total", "amount", "refunded")
 MAY_BE_EMPTY = {"card_last4", "fraud_signal", *OPTIONAL}
 DELIMITERS = ",;\t|"
@@ -32,7 +33,7 @@ LINES_ABOVE_HEADER = 50
 LONGEST_LINE = 100_000
 
 _BY_SPELLING = {name.replace("_", ""): name for name in (*REQUIRED, *OPTIONAL)}
-_ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+_ID_AS_NUMBER = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+\.0+")
 _AS_TEXT = re.compile(r"""="(.*)"|'([0-9]+)""")  # the two ways of keeping leading zeros
 
 Cells = dict[str, str]
@@ -63,6 +64,7 @@ class PaymentsFile:
                     total_minor=fields.pop("order_total"),
                     captured_minor=fields.pop("amount"),
                     refunded_minor=fields.pop("refunded", None) or 0,
+                    status=fields.pop("order_status", None),
                     **fields,
                 )
             except ValidationError as error:
@@ -90,8 +92,8 @@ class PaymentsFile:
             if not (text.isascii() and text.isdigit() and len(text) <= 4):
                 raise Refusal("it must be a card's last four digits, or empty.")
             return text.zfill(4)  # A spreadsheet drops leading zeros.
-        if _ROUNDED_ID.fullmatch(text):
-            raise Refusal(f"a spreadsheet has rounded this id to {text}. Export it again with the column as text.")
+        if _ID_AS_NUMBER.fullmatch(text):
+            raise Refusal(f"{text} is an id that was saved as a number. Export it again with the column as text.")
         return text
 
     def _amount(self, text: str, currency: str) -> int:
@@ -123,7 +125,7 @@ class PaymentsFile:
             raise Refusal("This is a workbook. Save it as CSV (UTF-8).")
         encoding, number = self.encoding or json.detect_encoding(start), 0
         try:
-            with self.path.open(encoding=encoding, newline="") as file:
+            with self.path.open("rb") as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
                 lines = _lines(file)
                 number, delimiter, header = _find_header(lines)
                 # The currency comes first, because amounts are read by it.
@@ -132,7 +134,7 @@ class PaymentsFile:
                 for record in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
                     number += 1
                     if number % 1000 == 0:
-                        progress(file.buffer.tell())
+                        progress(raw.tell())
                     if not "".join(record).strip():
                         continue
                     if len(record) <= last or "".join(record[len(header) :]).strip():
@@ -141,7 +143,7 @@ class PaymentsFile:
                             f"A cell that holds {delimiter!r} needs quotes."
                         )
                     yield number, {name: record[place].strip() for name, place in places.items()}
-                progress(file.buffer.tell())
+                progress(raw.tell())
         except UnicodeError:
             raise Refusal(
                 f"The file is not {encoding} text. Save it as CSV (UTF-8), or name its encoding: `--encoding cp1252`."

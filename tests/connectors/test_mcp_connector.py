@@ -78,6 +78,20 @@ def test_an_error_a_timeout_and_a_crash_are_unknown_and_the_server_is_started_ag
     assert refunds(home) == ["error", "slow", "crash", "next"]
 
 
+def test_one_callers_timeout_does_not_cut_off_anothers_call(declare, home):
+    shop = declare(shop=STDIO)
+    refund = pins(shop)["refund"]
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(shop.write, refund, {"order": "slow"}, OWN)
+        while not ((home / "refunds").exists() or slow.done()):
+            time.sleep(0.01)
+        shop.timeout = timedelta()
+        with pytest.raises(NotSent):
+            shop.write(refund, {"order": "impatient"}, OWN)
+        (home / "go on").touch()
+        assert slow.result()["order"] == "slow"
+
+
 def test_a_server_gets_its_own_secrets_only_and_they_stay_out_of_the_log(declare, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
     monkeypatch.setenv("TOKEN", "sample-token")

@@ -64,6 +64,19 @@ def test_a_refund_is_made_once_whatever_becomes_of_the_first_call(gate, agent, f
     assert Payment.objects.filter(refunded_minor=80000, reserved_minor=0).count() == through_the_ledger
 
 
+def test_under_random_faults_stripes_book_agrees_with_every_answer(agent, fake, ended):
+    requests = [refund(agent, fake.pay(200, customer=CUSTOMER), 100) for _ in range(20)]
+    fake.hang_seconds = 0.01
+    fake.misbehave(0.25, seed=3)
+    ended(requests[0])
+    fake.misbehave(0)
+    ended(requests[0])
+    states = {request["id"]: agent.read(request)["state"] for request in requests}
+    paid = sorted(one["metadata"]["secondkey_request_id"] for one in fake.refunds.values())
+    assert paid == sorted(id for id, state in states.items() if state == "VERIFIED") and len(paid) >= 15
+    assert set(states.values()) <= {"VERIFIED", "RECONCILING"}
+
+
 def test_a_500_with_no_refund_behind_it_stays_unknown(agent, fake, ended):
     fake.faults.append("500_without_effect")
     request = ended(refund(agent, fake.pay(2000, customer=CUSTOMER), 2000))

@@ -25,8 +25,8 @@ async def refund(order: str, ctx: Context) -> dict[str, str]:
         os._exit(1)
     if order == "error":
         raise RuntimeError("half done")
-    if order == "slow":
-        await anyio.sleep(60)
+    while order == "slow" and not Path("go on").exists():
+        await anyio.sleep(0.02)
     return {"order": order, "key": ctx.request_context.meta["secondkey/idempotency-key"]}
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from audit.models import Entry
-from common.errors import Conflict
+from common.errors import Conflict, Refusal
 from ledger.models import Order, Payment, Refund
 from tests.cast import EXAMPLES
 from tests.ledger.books import PAID_AT, row, stock
@@ -25,6 +25,15 @@ def test_loading_a_file_twice_changes_nothing(cli):
     before = book()
     assert "New payments: 0." in cli("ledger", "import", SAMPLE).stdout
     assert book() == before and Entry.objects.filter(event="LEDGER_IMPORTED").count() == 1
+
+
+def test_a_role_without_temporary_tables_is_told_what_to_grant(superuser):
+    superuser.execute("REVOKE TEMPORARY ON DATABASE secondkey FROM PUBLIC, secondkey")
+    try:
+        with pytest.raises(Refusal, match="GRANT TEMPORARY"):
+            stock()
+    finally:
+        superuser.execute("GRANT TEMPORARY ON DATABASE secondkey TO PUBLIC")
 
 
 def test_a_bad_last_row_loads_nothing(cli, tmp_path):
@@ -104,6 +113,8 @@ def test_a_shop_loads_payments_through_the_api(gate):
         ({"captured_minor": 5}, 409),
         ({"captured_minor": "5"}, 422),
         ({"currency": "XYZ"}, 422),
+        ({"captured_at": "20261228"}, 422),
+        ({"customer_id": "\x1b[2J"}, 422),
         ({"captured_at": "2026-12-28T10:00:00"}, 422),
         ({"captured_at": "0001-01-01T00:00:00+05:30"}, 422),
     ]:
