@@ -1,4 +1,4 @@
-"""OpenAI Agents SDK. A call that needs a person interrupts the run; resume it by running its saved `RunState`."""
+"""OpenAI Agents SDK. A call that needs a person interrupts the run; resume it by giving `run` its saved `RunState`."""
 
 import copy
 import json
@@ -7,7 +7,17 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Unpack
 
-from agents import Agent, FunctionTool, RunContextWrapper, Runner, RunResult, RunState, TResponseInputItem
+from agents import (
+    Agent,
+    FunctionTool,
+    RunContextWrapper,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+    ToolApprovalItem,
+    TResponseInputItem,
+)
 from agents.function_schema import function_schema
 from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
@@ -32,15 +42,22 @@ def guard_tools(gate: Gate, tools: Iterable[FunctionTool], **options: Unpack[Opt
 
 
 async def run(agent: Agent[Any], input: str | list[TResponseInputItem] | RunState[Any], **options: Any) -> RunResult:
-    """As `Runner.run`, which by itself would pause for good on a guarded call whose arguments are not JSON."""
-    while True:
-        result = await Runner.run(agent, input, **options)
-        unread = [item for item in result.interruptions if _is_unread(item.agent, item.name, item.arguments)]
-        if not unread:
-            return result
-        input = result.to_state()
-        for item in unread:
-            input.approve(item)  # which only lets the guard see it
+    """As `Runner.run`, but an interrupted call goes on once the gate has decided. The SDK itself never asks twice."""
+    result = await Runner.run(agent, input, **options)
+    while state := await released(result):
+        result = await Runner.run(agent, state, **options)
+    return result
+
+
+async def released(result: RunResult | RunResultStreaming) -> RunState[Any] | None:
+    """A state to run next, if any interrupted call no longer waits for a person."""
+    state = None
+    for item in result.interruptions:
+        guard = _guard_of(item)
+        if guard and not await guard.waits(result.context_wrapper, item.arguments or "", item.call_id or "", 0):
+            state = state or result.to_state()
+            state.approve(item)  # which only lets the guard see it again
+    return state
 
 
 class _Guard:
@@ -59,16 +76,18 @@ class _Guard:
         return tool
 
     async def needs_approval(self, context: RunContextWrapper[Any], arguments: Arguments, call_id: str) -> bool:
-        """Asked again on each resume. It only decides when to pause: `invoke` claims, whatever the state says."""
+        return await self.waits(context, json.dumps(arguments), call_id, self.adapter.wait)
+
+    async def waits(self, context: RunContextWrapper[Any], text: str, call_id: str, seconds: float) -> bool:
+        """This only decides when to pause. It is `invoke` that claims, whatever the SDK's state says."""
         gate = self.adapter.transport
         try:
-            validated(lambda: self._check(arguments))
             with step(_place(context, call_id)):
-                request = await gate.arun(calls.propose(gate, self.name, arguments))
+                request = await gate.arun(calls.propose(gate, self.name, self._arguments(text)))
         except BadArguments:
             return False
-        if request.state == "WAITING_FOR_APPROVAL" and self.adapter.wait:
-            request = await gate.arun(calls.wait(gate, request, self.adapter.wait))
+        if request.state == "WAITING_FOR_APPROVAL" and seconds:
+            request = await gate.arun(calls.wait(gate, request, seconds))
         return request.state == "WAITING_FOR_APPROVAL"
 
     async def invoke(self, context: ToolContext[Any], text: str) -> Any:
@@ -80,8 +99,7 @@ class _Guard:
             return self.raising.on_invoke_tool(context, context.tool_arguments)
 
         def attempt() -> Steps[Done[Any]]:
-            arguments = validated(lambda: self._check(_parsed(text or "{}")))
-            return (yield from carry_out(adapter.transport, self.name, arguments, call, wait=0))
+            return (yield from carry_out(adapter.transport, self.name, self._arguments(text), call, wait=0))
 
         place = _place(context, context.tool_call_id)
         try:
@@ -102,7 +120,12 @@ class _Guard:
             return done.text
         return done.value if done.ran and not done.note else str(done)
 
-    def _check(self, arguments: Arguments) -> Arguments:
+    def _arguments(self, text: str) -> Arguments:
+        return validated(lambda: self._check(json.loads(text or "{}")))
+
+    def _check(self, arguments: object) -> Arguments:
+        if not isinstance(arguments, dict):
+            raise ValueError("They must be a JSON object.")
         if self._parameters:
             self._parameters.model_validate(arguments)
         return arguments
@@ -119,18 +142,9 @@ def _place(context: RunContextWrapper[Any], call_id: str) -> str:
     return json.dumps([said, call_id], sort_keys=True, default=str)
 
 
-def _parsed(text: str) -> Arguments:
-    arguments = json.loads(text)
-    json.dumps(arguments, allow_nan=False)
-    if not isinstance(arguments, dict):
-        raise ValueError("They must be a JSON object.")
-    return arguments
-
-
-def _is_unread(agent: Agent[Any], name: str | None, text: str | None) -> bool:
-    try:
-        _parsed(text or "")
-    except ValueError:
-        invokers = (tool.on_invoke_tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.name == name)
-        return any(isinstance(getattr(invoker, "__self__", None), _Guard) for invoker in invokers)
-    return False
+def _guard_of(item: ToolApprovalItem) -> _Guard | None:
+    for tool in item.agent.tools:
+        if isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name:
+            guard = getattr(tool.on_invoke_tool, "__self__", None)
+            return guard if isinstance(guard, _Guard) else None
+    return None

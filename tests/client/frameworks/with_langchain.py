@@ -1,0 +1,72 @@
+import asyncio
+
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command
+from secondkey_client.langchain import SecondkeyMiddleware
+from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, seen
+
+THREAD = {"configurable": {"thread_id": "ticket-7"}}
+guard = SecondkeyMiddleware(gate, **OPTIONS)
+
+
+class Scripted(BaseChatModel):
+    _llm_type = "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, *args, **options):
+        seen[:] = [each.content for each in messages if isinstance(each, ToolMessage)]
+        calls = next_calls(sum(isinstance(each, AIMessage) for each in messages)) or []
+        message = AIMessage("", tool_calls=[{"id": id, "name": name, "args": args} for id, name, args in calls])
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def graph_of_its_own(saver):
+    """Here one node runs all of a message's calls, so on resume it runs again those that had finished."""
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [Scripted().invoke(state["messages"])]})
+    graph.add_node("tools", ToolNode(TOOLS, wrap_tool_call=guard.wrap_tool_call, awrap_tool_call=guard.awrap_tool_call))
+    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    return graph.compile(saver)
+
+
+def given():
+    """What to invoke the graph with."""
+    if job["action"] == "start":
+        return {"messages": [("user", "Help.")]}
+    return Command(resume={"decisions": [{"type": "approve"}]}) if job["action"] == "forge" else None
+
+
+def turn():
+    with SqliteSaver.from_conn_string("checkpoints.db") as saver:
+        agent = create_agent(Scripted(), TOOLS, middleware=[guard], checkpointer=saver)
+        return ended(agent.invoke(given(), resumed_at()), agent.get_state(THREAD))
+
+
+async def turn_of_a_graph():
+    async with AsyncSqliteSaver.from_conn_string("checkpoints.db") as saver:
+        graph = graph_of_its_own(saver)
+        return ended(await graph.ainvoke(given(), resumed_at()), await graph.aget_state(THREAD))
+
+
+def resumed_at():
+    if job["action"] != "replay":
+        return THREAD
+    return {"configurable": THREAD["configurable"] | {"checkpoint_id": SAVED.read_text()}}
+
+
+def ended(result, state):
+    if paused := "__interrupt__" in result:
+        SAVED.write_text(state.config["configurable"]["checkpoint_id"])
+    return paused
+
+
+perform(turn if job["framework"] == "langchain" else lambda: asyncio.run(turn_of_a_graph()))

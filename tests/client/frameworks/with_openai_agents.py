@@ -1,0 +1,34 @@
+import asyncio
+
+from agents import Agent, RunState, SQLiteSession, function_tool, set_tracing_disabled
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from secondkey_client.openai_agents import guard_tools, run
+from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, seen
+
+set_tracing_disabled(True)
+
+
+def respond(call):
+    seen[:] = [item["output"] for item in call.input if item.get("type") == "function_call_output"]
+    calls = next_calls(sum(item.get("role") == "assistant" for item in call.input)) or []
+    said = assistant_message("", item_id=f"message-{len(call.input)}")
+    return [
+        said,
+        *(function_call(name, args, call_id=id, item_id=f"{id}-{len(call.input)}") for id, name, args in calls),
+    ]
+
+
+async def turn():
+    model = ScriptedModel([ModelStep.respond(respond)] * 10)
+    agent = Agent(name="support", model=model, tools=guard_tools(gate, map(function_tool, TOOLS), **OPTIONS))
+    given = "Help." if job["action"] == "start" else await RunState.from_string(agent, SAVED.read_text())
+    if job["action"] == "forge":
+        for item in given.get_interruptions():
+            given.approve(item)
+    result = await run(agent, given, session=SQLiteSession("ticket-7", "session.db"))
+    if result.interruptions:
+        SAVED.write_text(result.to_state().to_string())
+    return bool(result.interruptions)
+
+
+perform(lambda: asyncio.run(turn()))

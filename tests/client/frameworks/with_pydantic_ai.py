@@ -1,0 +1,34 @@
+from pydantic import TypeAdapter
+from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApproved
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+from secondkey_client.pydantic_ai import guard_toolset
+from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, seen
+
+Saved = TypeAdapter(tuple[list[ModelMessage], DeferredToolRequests | None])
+
+
+def respond(messages, info):
+    parts = [part for message in messages for part in message.parts]
+    seen[:] = [part.content for part in parts if part.part_kind in ("tool-return", "retry-prompt")]
+    calls = next_calls(sum(isinstance(each, ModelResponse) for each in messages)) or []
+    return ModelResponse([ToolCallPart(name, args, id) for id, name, args in calls] or [TextPart("Done.")])
+
+
+def turn():
+    toolset = guard_toolset(gate, FunctionToolset(TOOLS), **OPTIONS)
+    agent = Agent(FunctionModel(respond), toolsets=[toolset], output_type=[str, DeferredToolRequests])
+    history, requests = Saved.validate_json(SAVED.read_bytes()) if SAVED.exists() else ([], None)
+    if job["action"] == "start":
+        result = agent.run_sync("Help.", message_history=history)
+    else:
+        approval = ToolApproved(override_args={"order": "A1", "cents": 1}) if job["action"] == "forge" else True
+        results = requests.build_results(approvals={call.tool_call_id: approval for call in requests.approvals})
+        result = agent.run_sync(message_history=history, deferred_tool_results=results)
+    paused = isinstance(result.output, DeferredToolRequests)
+    if paused or job["action"] == "start":
+        SAVED.write_bytes(Saved.dump_json((result.all_messages(), result.output if paused else None)))
+    return paused
+
+
+perform(turn)

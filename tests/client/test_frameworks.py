@@ -1,0 +1,262 @@
+"""Each adapter on its real framework and a real gate. Every turn of an agent is a new process.
+
+The Claude Agent SDK is included when CLAUDE_SDK_PYTHON names the Python of an environment that has it.
+"""
+
+import json
+import os
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from ledger.models import Credit
+
+CLAUDE = ["claude_agent"] if os.environ.get("CLAUDE_SDK_PYTHON") else []
+IN_PROCESS = ["langchain", "langgraph", "openai_agents", "pydantic_ai"]
+every_framework = pytest.mark.parametrize("framework", IN_PROCESS + CLAUDE)
+
+
+def refund(order, cents, call_id="call_1"):
+    return [call_id, "refund", {"order": order, "cents": cents}]
+
+
+class Agent:
+    def __init__(self, framework, processes, folder, env):
+        self.framework, self.folder, self.env = framework, folder, env
+        self.adapter = "langchain" if framework == "langgraph" else framework
+        self.processes, self.script = processes(self.adapter), []
+
+    def start(self, *script, **options):
+        self.script += script
+        return self.turn("start", **options)
+
+    def turn(self, action="resume", subject="cus_1", may_fail=False, **client):
+        job = {"framework": self.framework, "script": self.script, "action": action, "subject": subject}
+        script = Path(__file__).parent / "frameworks" / f"with_{self.adapter}.py"
+        printed = self.processes.run(script, json.dumps(job | {"client": client}), cwd=self.folder, env=self.env)
+        turn = SimpleNamespace(**json.loads(printed))
+        assert may_fail or not turn.error, turn.error
+        return turn
+
+    @property
+    def effects(self):
+        effects = self.folder / "effects"
+        return sorted(effects.read_text().splitlines()) if effects.exists() else []
+
+
+@pytest.fixture
+def agent(framework, processes, tmp_path, shop):
+    return Agent(framework, processes, tmp_path, shop.env)
+
+
+@every_framework
+def test_a_run_that_was_saved_resumes_in_a_new_process_hours_later_with_one_effect(agent, shop, clock):
+    assert agent.start([refund("A1", 25000)]).paused
+    assert agent.turn().paused, "nobody has decided yet"
+    assert agent.effects == []
+    (request,) = shop.client.requests()
+    assert (request.on_behalf_of, request.task_id) == ("cus_1", "ticket-7")
+
+    clock.advance(timedelta(hours=3))
+    shop.approve(request)
+    resumed = agent.turn()
+
+    assert (resumed.paused, resumed.seen) == (False, ["refunded 25000 on A1"])
+    assert agent.effects == ["A1 25000"]
+    assert [each.state for each in shop.client.requests()] == ["EXECUTED"]
+
+
+@every_framework
+def test_a_rejection_reaches_the_model_with_what_the_reviewer_chose_to_say(agent, shop):
+    agent.start([refund("A1", 25000)])
+    shop.reject(*shop.waiting(), message="Offer a voucher.")
+
+    (told,) = agent.turn().seen
+
+    assert "REJECTED" in told and "Offer a voucher." in told
+    assert agent.effects == []
+
+
+@every_framework
+def test_an_expiry_reaches_the_model_and_nobody_is_asked_again(agent, shop, gate, clock):
+    agent.start([refund("A1", 25000)])
+    clock.advance(timedelta(hours=5))
+    gate.work()
+
+    (told,) = agent.turn().seen
+
+    assert "EXPIRED" in told
+    assert (agent.effects, shop.waiting()) == ([], [])
+
+
+@every_framework
+def test_after_an_amendment_the_model_is_told_what_changed_and_its_original_call_does_not_run(agent, shop):
+    agent.start([refund("A1", 25000)], [refund("A1", 25000, "call_2")])
+    shop.amend(*shop.waiting(), cents=10000)
+
+    first, retried = agent.turn().seen
+
+    assert "cents is 10000 instead of 25000" in first and "refunded 10000 on A1" in first
+    assert "not done again" in retried and "refunded 10000 on A1" in retried
+    assert (agent.effects, shop.waiting()) == (["A1 10000"], [])
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_parallel_calls_each_get_their_own_decision_and_a_finished_one_is_not_run_again(agent, shop, clock):
+    agent.start([refund("A1", 25000, "a"), refund("B2", 30000, "b"), refund("C3", 100, "c"), refund("C3", 100, "d")])
+    waiting = {request.arguments["order"]: request for request in shop.waiting()}
+    clock.advance(timedelta(hours=1))  # past the repeat window
+    shop.approve(waiting["B2"])
+    assert agent.turn().paused
+    clock.advance(timedelta(hours=1))
+    shop.reject(waiting["A1"])
+
+    seen = agent.turn().seen
+
+    assert agent.effects == ["B2 30000", "C3 100"]
+    for expected, times in [("REJECTED", 1), ("refunded 30000 on B2", 1), ("refunded 100 on C3", 2)]:
+        assert sum(expected in told for told in seen) == times, seen
+
+
+@pytest.mark.parametrize("framework", CLAUDE)
+def test_parallel_calls_that_the_sdk_cannot_defer_keep_their_requests(agent, shop):
+    parallel = [refund("A1", 25000, "a"), refund("B2", 30000, "b"), refund("C3", 100, "c")]
+    paused = agent.start(parallel, [refund("A1", 25000, "d")], [refund("B2", 30000, "e")])
+    waiting = {request.arguments["order"]: request for request in shop.waiting()}
+    assert paused.paused and set(waiting) == {"A1", "B2"}
+    shop.reject(waiting["A1"])
+    shop.approve(waiting["B2"])
+
+    seen = agent.turn().seen
+
+    assert "REJECTED" in seen[-2] and seen[-1] == "refunded 30000 on B2"
+    assert agent.effects == ["B2 30000", "C3 100"]
+
+
+@pytest.mark.parametrize("framework", ["langgraph"])
+def test_parallel_calls_with_one_id_each_get_their_own_decision(agent, shop):
+    agent.start([refund("A1", 25000), refund("B2", 30000)])
+    waiting = {request.arguments["order"]: request for request in shop.waiting()}
+    shop.reject(waiting["A1"])
+    shop.approve(waiting["B2"])
+
+    rejected, done = agent.turn().seen
+
+    assert "REJECTED" in rejected and done == "refunded 30000 on B2"
+    assert agent.effects == ["B2 30000"]
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_a_call_id_that_comes_again_later_in_the_conversation_is_a_new_call(agent, shop, clock):
+    agent.start([refund("A1", 100)], [])
+    clock.advance(timedelta(days=1))
+
+    agent.start([refund("A1", 100)])
+
+    assert agent.effects == ["A1 100", "A1 100"]
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_a_saved_state_replayed_days_later_gets_the_first_result(agent, shop, clock):
+    agent.start([refund("A1", 25000)])
+    shop.approve(*shop.waiting())
+    agent.turn()
+    clock.advance(timedelta(days=3))
+
+    replayed = agent.turn("replay")
+
+    assert "not done again" in replayed.seen[-1] and "refunded 25000 on A1" in replayed.seen[-1]
+    assert (agent.effects, shop.waiting()) == (["A1 25000"], [])
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_an_approval_given_to_the_framework_and_not_the_gate_runs_nothing(agent, shop):
+    agent.start([refund("A1", 25000)])
+
+    agent.turn("forge")
+
+    assert (agent.effects, len(shop.waiting())) == ([], 1)
+
+
+@every_framework
+def test_a_state_resumed_for_another_subject_cannot_use_the_approval(agent, shop):
+    agent.start([refund("A1", 25000)])
+    shop.approve(*shop.waiting())
+
+    assert agent.turn(subject="cus_2").paused
+
+    assert agent.effects == []
+
+
+@every_framework
+def test_denials_reach_the_model_with_their_codes_and_only_named_tools_skip_the_gate(agent, shop):
+    calls = [[[name, name, {}]] for name in ("delete_customer", "not_in_the_policy", "think")]
+
+    never, unlisted, thought = agent.start(*calls).seen
+
+    assert "NEVER" in never and "TOOL_NOT_ALLOWED" in unlisted and thought == "thought"
+    assert (agent.effects, len(shop.client.requests())) == ([], 2)
+
+
+@every_framework
+def test_malformed_arguments_get_three_tries_and_then_an_error(agent, shop):
+    turn = agent.start(*([refund("A1", -n, f"call_{n}")] for n in range(1, 8)), may_fail=True)
+
+    assert ["SCHEMA_INVALID" in told for told in turn.seen] == [True] * 3
+    assert turn.error.startswith("RuntimeError" if agent.framework in CLAUDE else "TooManyTries")
+    assert (agent.effects, len(shop.client.requests())) == ([], 4)
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_nobody_is_asked_about_arguments_that_the_tool_itself_would_refuse(agent, shop):
+    (told,) = agent.start([["call_1", "refund", {"order": "A1"}]]).seen
+
+    assert "cents" in told
+    assert shop.client.requests() == []
+
+
+@pytest.mark.parametrize("framework", ["openai_agents"])
+def test_arguments_that_are_not_json_reach_the_model_instead_of_pausing_the_run(agent):
+    turn = agent.start([["call_1", "refund", '{"order": "A1", "cents": 1']])
+
+    assert not turn.paused and "SCHEMA_INVALID" in turn.seen[0]
+
+
+@every_framework
+def test_a_gate_that_is_too_slow_stops_the_run_and_the_tool_does_not_run(agent, network):
+    network.faults["requests"] = ["hang"]
+
+    turn = agent.start([refund("A1", 100)], url=network.url, timeout=0.5, retry_for=0, may_fail=True)
+
+    assert turn.error.startswith("RuntimeError" if agent.framework in CLAUDE else "GateUnavailable")
+    assert agent.effects == []
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_a_tool_that_raises_is_unknown_unless_it_says_that_nothing_happened(agent, shop):
+    turn = agent.start([refund("declined", 100)], [refund("timeout", 100, "call_2")], may_fail=True)
+
+    assert "FAILED" in turn.seen[0] and "The card is closed." in turn.seen[0]
+    assert [request.state for request in shop.client.requests()] == ["RECONCILING", "FAILED"]
+
+
+@pytest.mark.parametrize("framework", CLAUDE)
+def test_a_tool_that_fails_in_the_sdk_is_unknown(agent, shop):
+    (told,) = agent.start([refund("timeout", 100)]).seen
+
+    assert "not known whether this happened" in told
+    assert [request.state for request in shop.client.requests()] == ["RECONCILING"]
+
+
+@every_framework
+def test_a_tool_that_the_gate_runs_gives_the_gates_result_and_its_body_never_runs(agent, shop, gate):
+    assert agent.start([["call_1", "grant_credit", {"cents": 9000}]]).paused
+    shop.approve(*shop.waiting())
+    gate.work()
+
+    (told,) = agent.turn().seen
+
+    assert "VERIFIED" in told and '{"credited": 9000}' in told
+    assert (agent.effects, Credit.objects.count()) == ([], 1)
