@@ -39,8 +39,9 @@ class Happening(NamedTuple):
     request_id: UUID | None
     roles: list[str]
     open_roles: list[str]
-    ran_alone: bool
-    requested_by: str | None
+    needed_a_person: bool
+    ran_alone: bool  # just now, under a rule that says to tell
+    requested_by: str | None  # only when this is its result
 
 
 class Telling(NamedTuple):
@@ -117,7 +118,7 @@ class Audience:
                 yield Telling(Kind.REMINDER, self._reviewers(request_id).able, happening.open_roles)
             case Event.ESCALATED:
                 yield Telling(Kind.ESCALATED, self._reviewers(request_id).standing_in, [details["role"]])
-            case Event.EXPIRED:
+            case Event.EXPIRED if happening.needed_a_person:
                 yield Telling(Kind.EXPIRED, self._reviewers(request_id).concerned, happening.roles)
             case Event.QUESTION_ANSWERED if details["question"] in self._askers:
                 yield Telling(Kind.ANSWERED, [self._askers[details["question"]]])
@@ -165,7 +166,7 @@ class Audience:
             seats = Seats(request)
             concerned = [each for each in self._holding([*seats.needed, stand_in or ""]) if seats.grounds_of(each)]
             able = [each for each in concerned if seats.can_fill(each)]
-            standing_in = [each for each in able if stand_in in (ground.role for ground in seats.grounds_of(each))]
+            standing_in = [each for each in able if any(role == stand_in for role, _ in seats.grounds_of(each))]
             self._reviewers_of[alike] = Reviewers(concerned, able, standing_in)
         return self._reviewers_of[alike]
 

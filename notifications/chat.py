@@ -50,7 +50,10 @@ def slack_message(message: Message) -> dict[str, Any]:
     def link(url: str, words: str) -> dict[str, Any]:
         return {"type": "mrkdwn", "text": f"<{url}|{words}>", "verbatim": True}
 
-    blocks = [{"type": "header", "text": plain(message.heading)}, {"type": "section", "text": plain(message.text)}]
+    blocks: list[dict[str, Any]] = [
+        {"type": "header", "text": plain(message.heading)},
+        {"type": "section", "text": plain(message.text)},
+    ]
     for item in message.items[:MOST_ITEMS]:
         blocks.append({"type": "context", "elements": [link(item.link, item.heading), plain(item.text)]})
     if notes := message.notes + message.more_than(MOST_ITEMS):

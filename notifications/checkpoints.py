@@ -18,10 +18,10 @@ def queue_checkpoints() -> None:
             health, _ = Health.objects.select_for_update().get_or_create(channel=channel.name)
             now = sql.now()
             too_soon = health.checkpoint_at and now < health.checkpoint_at + channel.checkpoints_every
-            if too_soon or health.checkpoint_seq == newest.seq:
+            if too_soon or health.checkpoint_hash == newest.position.entry_hash:
                 continue
-            health.checkpoint_seq, health.checkpoint_at = newest.seq, now
-            health.save(update_fields=["checkpoint_seq", "checkpoint_at"])
+            health.checkpoint_hash, health.checkpoint_at = newest.position.entry_hash, now
+            health.save(update_fields=["checkpoint_hash", "checkpoint_at"])
             Notice.objects.create(
                 channel=channel.name,
                 kind=Kind.CHECKPOINT,

@@ -82,10 +82,12 @@ class Turn:
             except Exception:
                 self.ends = 0  # What cannot be recorded would be sent again.
                 raise
+        if trouble and not self.outage:  # First, since one bad address among good ones is not a failing channel.
+            attempts.record_trouble(self.name, trouble)
         if any_sent:
             attempts.record_working(self.name)
-        if trouble:
-            attempts.record_trouble(self.name, self.outage or trouble)
+        if self.outage:
+            attempts.record_trouble(self.name, self.outage)
 
     def _send(self, run: Run, sources: Sources) -> tuple[int, Undelivered | None]:
         """How many went, and why the next did not."""

@@ -29,9 +29,10 @@ _ADVANCE = "UPDATE notifications_cursor SET seq = $4, at = $5 WHERE name = $1 AN
 # Most requests are decided, or have run with nobody to tell, before they are seen here. They never leave the database.
 # LIMIT keeps each request a look-up by key, whatever the planner makes of the range.
 _FOR_PEOPLE = """
-SELECT e.seq, e.event, e.actor, e.detail, e.request_id, r.roles, r.open_roles, r.told, r.proposal
+SELECT e.seq, e.event, e.actor, e.detail, e.request_id,
+       coalesce(r.roles, '{}'), coalesce(r.open_roles, '{}'), r.asked, r.told, r.proposal
 FROM audit_entry e LEFT JOIN LATERAL (
-    SELECT state, roles, open_roles, risk_tier,
+    SELECT state, roles, open_roles, risk_tier = 2 AS asked,
            verdict = 'ALLOW' AND roles <> '{}' AND e.event IN ('VERIFIED', 'EXECUTED') AS told,
            CASE WHEN parties[2:] && $5::text[] AND NOT canary AND risk_tier > 0
                      AND (e.event <> 'BLOCKED' OR predecessor_id IS NOT NULL) THEN proposal_text END AS proposal
@@ -39,7 +40,7 @@ FROM audit_entry e LEFT JOIN LATERAL (
 ) r ON true
 WHERE e.seq > $1 AND e.seq <= $2 AND e.at > $3 AND e.event = ANY($4::text[]) AND CASE
     WHEN e.event IN ('WAITING_FOR_APPROVAL', 'REMINDED', 'ESCALATED') THEN r.state = 'WAITING_FOR_APPROVAL'
-    WHEN e.event = 'EXPIRED' THEN r.risk_tier = 2 OR r.proposal IS NOT NULL
+    WHEN e.event = 'EXPIRED' THEN r.asked OR r.proposal IS NOT NULL
     WHEN e.event = ANY($6::text[]) THEN r.told OR r.proposal IS NOT NULL
     ELSE true END
 ORDER BY e.seq
@@ -95,10 +96,13 @@ def _happenings(span: tuple[int, int, datetime], audience: Audience) -> list[Hap
     names = list(people_by_name(audience.epoch)) if audience.mails_people else []
     rows = sql.rows(_FOR_PEOPLE, *span, _texts(_FOLLOWED), names, _texts(_ENDINGS))
     return [
-        Happening(seq, event, actor, orjson.loads(detail), request_id, roles or [], open_roles or [], told, asker)
-        for seq, event, actor, detail, request_id, roles, open_roles, told, proposal in rows
-        for asker in [orjson.loads(proposal).get("requested_by") if proposal and event in _ENDINGS else None]
+        Happening._make((seq, event, actor, orjson.loads(detail), *request, _requester(event, proposal)))
+        for seq, event, actor, detail, *request, proposal in rows
     ]
+
+
+def _requester(event: str, proposal: str | None) -> str | None:
+    return orjson.loads(proposal).get("requested_by") if proposal and event in _ENDINGS else None
 
 
 def _hooks(epoch: Epoch, channels: Sequence[Channel]) -> list[tuple[str, int]]:

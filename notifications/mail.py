@@ -60,9 +60,10 @@ class MailCourier:
             connection.open()
             connection.send_messages([email])
         except OSError as error:
-            _hang_up(connection)
+            _hang_up(connection)  # It opens again when it is next used.
             raise _failure(error) from None
-        self._open.put(connection)
+        finally:
+            self._open.put(connection)
 
 
 def _email(message: Message, to: str, identity: str) -> EmailMessage:

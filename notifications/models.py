@@ -83,5 +83,5 @@ class Health(models.Model):
     error = models.TextField(null=True)
     outages = models.IntegerField(db_default=0)  # tries in a row that found the whole channel down
     paused_until = models.DateTimeField(null=True)
-    checkpoint_seq = models.BigIntegerField(null=True)  # of the last one queued
+    checkpoint_hash = models.TextField(null=True)  # of the entry that the last one queued was for
     checkpoint_at = models.DateTimeField(null=True)

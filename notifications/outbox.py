@@ -72,7 +72,8 @@ WHERE (SELECT min(due_at) FROM notifications_notice WHERE channel = name AND due
 _DROP_POINTLESS = f"""
 WITH dropped AS (
     DELETE FROM notifications_notice n WHERE channel = $1 AND due_at <= $2 AND (
-        person_id IN (SELECT id FROM accounts_person WHERE NOT is_active)
+        kind = 'event'
+        OR person_id IN (SELECT id FROM accounts_person WHERE NOT is_active)
         OR kind IN ({_listed(ASKING)}) AND (
             SELECT state <> 'WAITING_FOR_APPROVAL'
                    OR EXISTS (SELECT FROM approvals_vote WHERE request_id = r.id AND voter_id = n.person_id LIMIT 1)
@@ -115,7 +116,9 @@ def _bundled(notices: list[Due]) -> Run:
 def due_for_service(channel: str, now: datetime) -> list[Run]:
     """A run for each request. Its events wait behind the first, for as long as that is being retried."""
     due = [Due._make(row) for row in sql.rows(_DUE, channel, now, MOST_EVENTS)]
-    runs = [[[each]] for each in due if not each.request_id]
+    runs = [[[each]] for each in due if each.kind == Kind.CHECKPOINT]
+    # Left by a channel of another type that had this name.
+    Notice.objects.filter(pk__in=[each.id for each in due if each.kind not in (Kind.EVENT, Kind.CHECKPOINT)]).delete()
     rows = sql.rows(_IN_LINE, channel, list({each.request_id for each in due if each.request_id}))
     for _, group in groupby(((Due._make(row), due_at) for *row, due_at in rows), lambda pair: pair[0].request_id):
         line, (first_due_at, *_) = zip(*group, strict=True)

@@ -96,10 +96,10 @@ def _message(notice: Due, sources: Sources, zone: tzinfo) -> Message:
             return Message(kind.label, text, "/policies/", ["It is not in force until another admin activates it."])
         case Kind.STOPPED:
             notes = [f"Reason: {sources.stops[details['stop']].reason}", "Nothing that it covers will start."]
-            return Message(kind.label, f"{by} stopped {_scope(entry)}", "/", notes)
+            return Message(kind.label, f"{by} stopped {_scope(entry)} on {_time(entry.at, zone)}", "/", notes)
         case Kind.RESUMED:
             note = "What was held back is checked again before it runs."
-            return Message(kind.label, f"{by} lifted the stop on {_scope(entry)}", "/", [note])
+            return Message(kind.label, f"{by} resumed {_scope(entry)} on {_time(entry.at, zone)}", "/", [note])
     return _about_request(kind, entry, notice, sources, zone)
 
 

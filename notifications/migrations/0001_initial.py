@@ -22,7 +22,7 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(null=True)),
                 ("outages", models.IntegerField(db_default=0)),
                 ("paused_until", models.DateTimeField(null=True)),
-                ("checkpoint_seq", models.BigIntegerField(null=True)),
+                ("checkpoint_hash", models.TextField(null=True)),
                 ("checkpoint_at", models.DateTimeField(null=True)),
             ],
         ),

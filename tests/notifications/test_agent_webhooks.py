@@ -170,3 +170,15 @@ def test_checkpoints_leave_the_machine_hourly_while_the_log_grows(shop, service,
     assert service.accepted[-1]["type"] == "checkpoint.signed"
     assert json.loads(attachment.get_content()) == service.accepted[-1]["data"] == checkpoints.newest().document
     signing.check(service.accepted[-1]["data"], signing.public_key(), "It")
+
+
+@pytest.mark.parametrize("chat_first", [True, False])
+def test_what_was_queued_never_goes_to_a_channel_of_another_type_that_takes_the_name(shop, service, slack, chat_first):
+    old, new = (slack, service) if chat_first else (service, slack)
+    shop.declare(old.channel | {"name": "Support"})
+    old.script.append((500, {}, ""))
+    shop.refund()
+    shop.notify()
+    shop.declare(new.channel | {"name": "Support"})
+    shop.notify(seconds=5)
+    assert new.calls == [] and not Notice.objects.filter(channel="Support")

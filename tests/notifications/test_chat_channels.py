@@ -51,7 +51,8 @@ def test_a_channel_hears_once_of_what_concerns_its_roles_and_of_the_stop(shop, s
     shop.refund()
     shop.notify()
     assert (headings(slack), len(teams.accepted)) == ([], 1)
-    shop.notify(minutes=16)
+    shop.notify(minutes=11)
+    shop.notify(minutes=5)
     shop.carry_out(shop.refund("small", requested_by="otto"))
     stops.stop("A drill", by=cast.admin)
     shop.notify()
@@ -76,7 +77,6 @@ def test_a_rate_limit_rests_the_whole_channel_for_as_long_as_it_asks(shop, slack
 def test_a_refusal_for_good_is_not_tried_again(shop, slack, status, code):
     shop.declare(slack.channel)
     slack.script.append((status, {}, code))
-    shop.carry_out(shop.refund("tiny"))
     shop.refund()
     shop.notify()
     shop.notify(minutes=5)

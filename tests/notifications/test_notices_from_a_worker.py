@@ -8,7 +8,7 @@ from tests.support.waiting import until
 def test_a_real_worker_sends_each_notice_once_across_a_crash(shop, smtp, service, attached_gate, settings):
     def headings():
         subjects = (message["Subject"] for message in smtp.messages if message.recipients == ["meera@example.com"])
-        return [subject.removeprefix("[Secondkey] ").partition(":")[0] for subject in subjects]
+        return [subject.strip().removeprefix("[Secondkey] ").partition(":")[0] for subject in subjects]
 
     shop.declare(service.channel)
     attached_gate.env["EMAIL_URL"] = settings.EMAIL_URL
