@@ -1,0 +1,1 @@
+"""Benchmarks: `uv run python -m bench ROW`. docs/performance.md has the method and the current figures."""
