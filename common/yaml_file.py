@@ -55,7 +55,7 @@ class InvalidFile(Refusal):
         self.problems = sorted(set(problems))
         lines = [str(problem) for problem in self.problems[:MOST_SHOWN]]
         if len(self.problems) > MOST_SHOWN:
-            lines.append(f"And {len(self.problems) - MOST_SHOWN} more.")
+            lines.append("There are more.")
         super().__init__("\n".join(lines))
 
 
@@ -87,7 +87,7 @@ class Document:
                 errors = error.errors(include_url=False)
             meant_as_text = {self._written(e["loc"]) for e in errors if e["type"] == "string_type"}
             if not (places := meant_as_text & self.spellings.keys()):
-                raise InvalidFile(self.problem(e["loc"], _explain(e, shape)) for e in errors)
+                raise InvalidFile(self.problem(e["loc"], _explain(e, shape)) for e in errors[: MOST_SHOWN + 1])
             for place in places:
                 holder = self.data
                 for step in place[:-1]:
@@ -132,8 +132,9 @@ def parse(text: str, filename: str, *, variables: bool = False, most_bytes: int 
         _check_depth(data, filename)
         root = yaml.compose(data, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+        mark, start = error.problem_mark, error.context_mark
+        line = mark.line + 1 if mark else 1
+        begun = f" ({error.context}, from line {start.line + 1})" if start else ""
         hint = "Indent with spaces, not tabs, and quote text that holds ': ' or ' #' or starts with a symbol."
         raise _refused(filename, line, f"This is not valid YAML: {error.problem}{begun}. {hint}") from None
     except yaml.reader.ReaderError as error:
@@ -161,11 +162,12 @@ def _check_depth(data: bytes, filename: str) -> None:
     depth = 0
     for event in yaml.parse(data, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if depth > DEEPEST:
-            raise _refused(filename, event.start_mark.line + 1, f"This is nested more than {DEEPEST} deep.")
+            raise _refused(filename, line, f"This is nested more than {DEEPEST} deep.")
         if getattr(event, "tag", None) not in (None, _CORE_TAGS + "str"):
             message = "YAML reads a leading ! as a tag. Put quotes round text that starts with one."
-            raise _refused(filename, event.start_mark.line + 1, message)
+            raise _refused(filename, line, message)
 
 
 @dataclass(slots=True)

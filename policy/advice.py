@@ -8,7 +8,7 @@ from policy.spec import Policy, Tool
 def warnings(policy: Policy) -> list[str]:
     listed = policy.tools_for(policy.agents)
     undos = {tool.undo.tool for tool in policy.tools.values() if tool.undo}
-    found = []
+    found: list[str] = []
     for tool in policy.tools.values():
         if tool.name in listed:
             found += _unguarded(tool)

@@ -84,7 +84,9 @@ class Arguments:
         try:
             if self._validator.is_valid(arguments):
                 return None
-            errors = islice(self._validator.iter_errors(arguments), MOST_COMPLAINTS)
+            errors = list(islice(self._validator.iter_errors(arguments), MOST_COMPLAINTS))
+            # A field that fails is also reported as unevaluated, which would mislead.
+            errors = [error for error in errors if error.kind.name != "unevaluatedProperties"] or errors
             return " ".join(dict.fromkeys(self._in_words(error) for error in errors))
         except ValueError:
             return "The arguments are not plain JSON."
@@ -93,7 +95,7 @@ class Arguments:
         where = ".".join(str(step)[:60] for step in error.instance_path)
         message = error.message[:400]
         if error.kind.name in _OPENINGS:
-            extra = str(error.kind.as_dict()["unexpected"][0])[:60]  # type: ignore[index]
+            extra = str(error.kind.as_dict()["unexpected"][0])[:60]
             message = f"{extra!r} is not a field that it takes"
             if not where:
                 names = sorted(self.names or ())

@@ -47,7 +47,7 @@ def read_catalogue(path: Path, connector: str) -> Catalogue:
     for number, entry in enumerate(tools, 1):
         tool = _mapping(_mapping(entry).get("function", entry))
         if isinstance(tool.get("name"), str):
-            schema = next((tool[key] for key in _SCHEMA_KEYS if key in tool), {})
+            schema: Any = next((tool[key] for key in _SCHEMA_KEYS if key in tool), {})
             catalogue.tools.append(candidate(tool["name"], tool.get("description"), schema))
         else:
             catalogue.left_out.append(f"Entry {number} has no name.")

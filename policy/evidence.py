@@ -16,6 +16,7 @@ from policy.values import as_json
 MASK = "•••"
 LONGEST_IN_SUMMARY = 80  # of one argument; the page shows each in full below
 MOST_IN_SUMMARY = 8
+MOST_SEARCHED = 10_000_000  # secrets times characters; past it, the whole text is masked
 
 
 def describe(identity: Identity, action: Action, facts: Facts, policy: Policy, now: datetime) -> Evidence:
@@ -23,7 +24,7 @@ def describe(identity: Identity, action: Action, facts: Facts, policy: Policy, n
     scope = Scope(identity, action, facts, policy, now)
     tool, run = scope.definition, scope.tool.run_call
     findings = {name: _finding(scope, name) for name in tool.facts}
-    summary = scope.text(tool.summary) if tool.summary else _default_summary(scope, action.arguments)
+    summary = scope.text(tool.summary) if tool.summary else _default_summary(scope, public=False)
     return Evidence(
         summary=summary,
         public_summary=_public_summary(scope) if tool.redact else summary,
@@ -48,6 +49,8 @@ def redacted(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
 def scrubbed(tool: Tool, arguments: dict[str, Any], text: str) -> str:
     """The text without the literal value of any `redact` argument, for what is shown off the review screen."""
     secrets = {secret for name in tool.redact for secret in _leaves(arguments.get(name))}
+    if len(secrets) * len(text) > MOST_SEARCHED:
+        return MASK
     for secret in sorted(secrets, key=lambda secret: (-len(secret), secret)):
         if len(secret) > 3:
             text = text.replace(secret, MASK)
@@ -93,20 +96,26 @@ def _public_summary(scope: Scope) -> str:
     if summary:
         text = "".join(MASK if isinstance(p, Expr) and tool.reveals(p) else scope.words(p) for p in summary.parts)
     else:
-        # Scrubbed before they are cut short, which could leave half a secret.
-        shown = {name: scrubbed(tool, arguments, _plain(v)) for name, v in redacted(tool, arguments).items()}
-        text = _default_summary(scope, shown, with_amount=not any(map(tool.reveals, tool.derived.get("amount", ()))))
+        text = _default_summary(scope, public=True)
     return scrubbed(tool, arguments, text)
 
 
-def _default_summary(scope: Scope, arguments: dict[str, Any], *, with_amount: bool = True) -> str:
-    order = {name: place for place, name in enumerate(scope.tool.schema["properties"])}
+def _default_summary(scope: Scope, *, public: bool) -> str:
+    tool, arguments = scope.tool, scope.action.arguments
+
+    def shown(name: str) -> str:
+        text = _plain(arguments[name])
+        if public:  # before it is cut short, which could leave half a secret
+            text = MASK if name in tool.redact else scrubbed(tool, arguments, text)
+        return _short(text)
+
+    order = {name: place for place, name in enumerate(tool.schema["properties"])}
     names = sorted(arguments, key=lambda name: (order.get(name, len(order)), name))
-    details = [f"{_label(_short(name)).lower()} {_short(_plain(arguments[name]))}" for name in names[:MOST_IN_SUMMARY]]
+    details = [f"{_label(_short(name)).lower()} {shown(name)}" for name in names[:MOST_IN_SUMMARY]]
     if len(names) > MOST_IN_SUMMARY:
         details.append(f"and {len(names) - MOST_IN_SUMMARY} more")
-    title = _label(scope.tool.name)
-    if with_amount and (amount := scope.amount()):
+    title = _label(tool.name)
+    if (amount := scope.amount()) and not (public and any(map(tool.reveals, tool.derived["amount"]))):
         title += f" ({format_money(amount.minor, amount.currency, scope.policy.locale)})"
     return f"{title}: {', '.join(details)}" if details else title
 

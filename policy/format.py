@@ -184,6 +184,8 @@ class Rule(Part):
         for then, keys in _KEYS_OF.items():
             if then != self.then and (stray := sorted(keys & self.model_fields_set)):
                 raise ValueError(f"`{stray[0]}` belongs to `then: {then}`, and this rule is `then: {self.then}`.")
+        if self.when is None and "when" in self.model_fields_set:
+            raise ValueError("`when` has no value. For a rule that matches everything, leave it out.")
         if self.then == "ask" and not self.approvers:
             raise ValueError("Say who is asked, such as `approvers: {support_lead: 1}`.")
         if self.then == "deny" and self.within:

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import TypeAdapter
 
 from audit.canonical import digest
-from common.yaml_file import Document, InvalidFile, Problem, parse, read_text
+from common.yaml_file import MOST_SHOWN, Document, InvalidFile, Problem, parse, read_text
 from policy.arguments import Arguments, InvalidSchema
 from policy.format import PolicyFile, Settings
 from policy.lint import faults
@@ -32,7 +33,7 @@ def read_policy(path: Path | str) -> Policy:
 def load_policy(text: str, filename: str) -> Policy:
     """Raises InvalidFile."""
     document, file, policy, problems = _read(text, filename)
-    problems += [document.problem(place, message) for place, message in faults(policy, file)]
+    problems += [document.problem(place, message) for place, message in islice(faults(policy, file), MOST_SHOWN + 1)]
     if not problems:
         for index, canary in enumerate(file.canaries.cases):
             if fault := canary_fault(canary, policy, datetime.now(UTC)):

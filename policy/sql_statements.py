@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -17,7 +17,7 @@ DEEPEST = 20
 # It would log the text of each statement that it does not understand.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
-_KINDS: dict[type[exp.Expression], str] = {
+_KINDS: dict[type, str] = {
     exp.Select: "select",
     exp.Insert: "insert",
     exp.Update: "update",
@@ -52,8 +52,6 @@ _AMBIGUOUS = re.compile(r"/\*M?!|\r(?!\n)|\{[#%]")
 def statements(text: str, dialect: str) -> list[dict[str, Any]]:
     if len(text) > LONGEST:
         raise ValueError(f"the SQL is longer than {LONGEST:,} characters")
-    if _AMBIGUOUS.search(text):
-        raise ValueError("the SQL has a comment or line ending that databases read differently")
     try:
         found = [statement for tree in _parse(text, dialect) for statement in _within(tree)]
     except (SqlglotError, RecursionError):
@@ -66,15 +64,34 @@ def statements(text: str, dialect: str) -> list[dict[str, Any]]:
 def _parse(text: str, name: str) -> Iterator[Any]:
     dialect = Dialect.get_or_raise(name)
     tokens = dialect.tokenize(text)
+    gaps = zip([0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(text)], strict=True)
+    if any(_AMBIGUOUS.search(text, start, end) for start, end in gaps):
+        raise ValueError("the SQL has a comment or line ending that databases read differently")
     steps = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
     if max(accumulate(steps.get(token.token_type, 0) for token in tokens), default=0) > DEEPEST:
         raise ValueError(f"the SQL is nested more than {DEEPEST} deep")
-    for tree in dialect.parser().parse(tokens, text):
+    for tree in _bounded(dialect.parser_class)(dialect=dialect).parse(tokens, text):
         if tree is None or isinstance(tree, exp.Semicolon):
             continue
         if not isinstance(tree.unnest(), (*_KINDS, exp.SetOperation)) or tree.find(exp.Command):
             raise ValueError("the SQL has a statement that is not understood")
         yield normalize_identifiers(tree, dialect=dialect)
+
+
+@cache
+def _bounded(parser: Any) -> Any:
+    """sqlglot backtracks, so a few hundred characters can keep it busy for hours, even with its `max_nodes`."""
+
+    class Bounded(parser):  # type: ignore[misc]
+        reread = 0
+
+        def _retreat(self, index: int) -> None:
+            self.reread += abs(self._index - index)
+            if self.reread > 5000 + 4 * len(self._tokens):
+                raise ValueError("the SQL is too intricate to parse")
+            super()._retreat(index)
+
+    return Bounded
 
 
 def _within(tree: exp.Expression) -> Iterator[dict[str, Any]]:
@@ -118,6 +135,6 @@ def _is_unknown_call(node: Any) -> bool:
     in_a_schema = (isinstance(node.parent, exp.Dot) and node.arg_key == "expression") or (
         isinstance(node.parent, exp.Table) and bool(node.parent.db)
     )
-    return in_a_schema or (
-        isinstance(node, exp.Anonymous | exp.AnonymousAggFunc) and not _HARMLESS.fullmatch(node.name)
-    )
+    if in_a_schema or not isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+        return in_a_schema
+    return not (isinstance(node.this, str) and _HARMLESS.fullmatch(node.this))  # a quoted name is not a str

@@ -39,8 +39,11 @@ def as_words(value: Any, policy: Policy) -> str:
     if isinstance(value, datetime):
         from babel.dates import format_datetime
 
-        local = format_datetime(value, "medium", tzinfo=policy.timezone, locale=policy.locale)
-        return f"{local} {value.astimezone(policy.timezone).tzname()}"
+        try:
+            local = value.astimezone(policy.timezone)
+        except OverflowError:
+            raise ExpressionError("It gave a time outside the calendar.") from None
+        return f"{format_datetime(local, 'medium', locale=policy.locale)} {local.tzname()}"
     if isinstance(value, timedelta):
         return ("minus " if value < timedelta(0) else "") + in_words(value)
     return json.dumps(as_json(value), ensure_ascii=False)

@@ -1,0 +1,40 @@
+import json
+import re
+
+import jsonschema_rs
+import pytest
+
+from common.yaml_file import parse
+from policy import format as shapes
+from policy.advice import warnings
+from policy.rehearsal import run_tests
+from policy.source import load_policy
+from tests.policy.kit import NOW, ROOT
+
+PAGE = (ROOT / "docs/policy.md").read_text()
+SCHEMA = (ROOT / "docs/policy.schema.json").read_text()
+IN_THE_PAGE = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.mark.parametrize("text", IN_THE_PAGE, ids=lambda text: text.split()[1])
+def test_each_policy_in_the_reference_passes_its_own_tests(text):
+    policy = load_policy(text, "policy.md")
+    assert policy.tests and not warnings(policy)
+    assert [trial.failure for trial in run_tests(policy, NOW)] == [None] * len(policy.tests)
+
+
+def test_the_reference_names_every_key():
+    parts = [part for part in vars(shapes).values() if isinstance(part, type) and issubclass(part, shapes.Part)]
+    keys = {field.alias or name for part in parts for name, field in part.model_fields.items()}
+    assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", PAGE)))) == set()
+
+
+def test_the_published_schema_is_current(cli):
+    assert cli("policy", "schema").stdout == SCHEMA, "Run: secondkey policy schema > docs/policy.schema.json"
+
+
+def test_an_editor_accepts_good_policies_and_marks_an_unknown_key():
+    validator = jsonschema_rs.validator_for(json.loads(SCHEMA))
+    for text in [*IN_THE_PAGE, *(path.read_text() for path in (ROOT / "examples").glob("*.yaml"))]:
+        validator.validate(data := parse(text, "p").data)
+        assert not validator.is_valid(data | {"tols": {}})
