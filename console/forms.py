@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django import forms
@@ -12,15 +12,26 @@ class Form(forms.Form):
 
     _refused_with = 400
 
+    def refuse(self, refusal: Refusal, field: str | None = None) -> None:
+        """Put it under the field that it names, else under `field`, else at the top."""
+        named = getattr(refusal, "field", None)
+        field = named if named in self.fields else field
+        if field not in self.errors:
+            self.add_error(field, str(refusal))
+        self._refused_with = status_of(refusal)
+
     @contextmanager
     def showing_refusals(self, field: str | None = None) -> Iterator[None]:
-        """Put a refusal under the field that it names, else under `field`, else at the top."""
         try:
             yield
         except Refusal as refusal:
-            named = getattr(refusal, "field", None)
-            self.add_error(named if named in self.fields else field, str(refusal))
-            self._refused_with = status_of(refusal)
+            self.refuse(refusal, field)
+
+    def offer(self, name: str, choices: Iterable[tuple[object, str]]) -> None:
+        """Set a choice field's choices."""
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = list(choices)
 
     @property
     def status(self) -> int:

@@ -32,7 +32,9 @@ SECTIONS: dict[str, list[Link]] = {
     "Review": [
         Link("Requests", "/", "inbox"),
     ],
-    "Oversight": [],
+    "Oversight": [
+        Link("Audit", "/audit/", "shield", admins_and_auditors),
+    ],
     "Administration": [
         Link("People", "/admin/people/", "people", admins),
         Link("Agents", "/admin/agents/", "agent", admins),

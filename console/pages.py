@@ -89,10 +89,16 @@ def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 
 
 def _to_sign_in(request: Visit) -> HttpResponse:
-    if not request.htmx:
-        return redirect_to_login(request.get_full_path() if request.method != "POST" else _came_from(request))
-    # Otherwise htmx would follow the redirect, and put the sign-in page inside this one.
-    return HttpResponseClientRedirect(redirect_to_login(_came_from(request)).url)
+    if request.method in ("GET", "HEAD") and not request.htmx:
+        return redirect_to_login(request.get_full_path())
+    sign_in = redirect_to_login(_came_from(request)).url
+    if request.htmx:
+        # It would follow a redirect, and put the sign-in page inside this one.
+        return HttpResponseClientRedirect(sign_in)
+    # After a form, a redirect means that it was taken.
+    reason = "Your session has ended, so nothing was changed. Sign in and try again."
+    context = {"heading": "You are signed out", "reason": reason, "sign_in": sign_in}
+    return render(request, "error.html", context, status=403)
 
 
 def _came_from(request: Visit) -> str:

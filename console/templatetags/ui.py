@@ -16,11 +16,13 @@ from accounts.models import Person
 from approvals.stops import active_stops
 from common.durations import in_words
 from common.money import exponents, format_money
+from common.printable import printable
 from console import legible, navigation
 from console.pages import epoch_of
 
 register = template.Library()
 register.filter("in_words", in_words)
+register.filter("printable", printable)  # for <title> and attributes, which cannot hold the markup of `text`
 
 STATES = {
     "WAITING_FOR_APPROVAL": ("Waiting", "warning", "clock"),

@@ -1,0 +1,92 @@
+"""The difference between two documents, or between a request and its successor."""
+
+import json
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from approvals.models import Request
+from console.review.amending import money_arguments
+from console.review.rows import money_in_policy
+from console.templatetags.ui import words
+
+MOST_WORDS_COMPARED = 400  # the comparison is quadratic; longer texts are shown whole, without highlights
+
+Pieces = list[tuple[str, bool]]  # each stretch of a text, and whether it differs
+
+
+class Difference(NamedTuple):
+    label: str
+    before: Pieces | None  # None where it is absent
+    after: Pieces | None
+
+
+def between_documents(before: Any, after: Any) -> list[Difference]:
+    return list(_differences(dict(_leaves(before)), dict(_leaves(after))))
+
+
+def between_requests(old: Request, new: Request) -> list[Difference]:
+    return [] if old.erased_at or new.erased_at else list(_differences(_as_read(old), _as_read(new)))
+
+
+def seats_in_words(approvers: dict[str, int]) -> str:
+    return " and ".join(f"{seats} × {words(role)}" if seats > 1 else words(role) for role, seats in approvers.items())
+
+
+def _as_read(request: Request) -> dict[str, str]:
+    action, money = request.action, money_arguments(request)
+    read = {}
+    for name, value in action["arguments"].items():
+        if name in money and isinstance(value, int):
+            read[name] = money_in_policy(value, request.currency, request.policy_version_id)
+        else:
+            read |= _leaves(value, name)
+    if policy := action["policy"]:
+        read["Policy"] = f"{policy['name']}, version {policy['version']}"
+    if evidence := action["evidence"]:
+        read |= {"Approvers": seats_in_words(request.approvers) or "nobody", "If approved": evidence["if_approved"]}
+        for fact, bound in evidence["bound"].items():
+            read[f"Evidence: {words(fact)}"] = bound["finding"]
+            read |= _leaves(bound["fields"], f"Evidence: {words(fact)}") if bound["fields"] else {}
+        read |= _leaves(evidence["diff"], "Changes") if evidence["diff"] else {}
+        read |= _leaves(action["run"]["values"], "Call") if action["run"] and not _only_arguments(request) else {}
+    return read
+
+
+def _only_arguments(request: Request) -> bool:
+    run, arguments = request.action["run"], request.action["arguments"]
+    return run is None or all(value in arguments.values() for value in run["values"].values())
+
+
+def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            # An odd key is quoted, or {"a.b": 1} would hide a change to {"a": {"b": 1}}.
+            name = key if re.fullmatch(r"[\w-]+", key) else json.dumps(key, ensure_ascii=False)
+            yield from _leaves(item, f"{path}.{name}" if path else name)
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{path}[{index}]")
+    else:
+        yield path or "Value", json.dumps(value, ensure_ascii=False)
+
+
+def _differences(before: dict[str, str], after: dict[str, str]) -> Iterator[Difference]:
+    for label in before | after:
+        old, new = before.get(label), after.get(label)
+        if old is None or new is None:
+            yield Difference(label, None if old is None else [(old, True)], None if new is None else [(new, True)])
+        elif old != new:
+            yield Difference(label, *_highlighted(old, new))
+
+
+def _highlighted(before: str, after: str) -> tuple[Pieces, Pieces]:
+    old, new = re.split(r"( +)", before), re.split(r"( +)", after)
+    if max(len(old), len(new)) > MOST_WORDS_COMPARED:
+        return [(before, False)], [(after, False)]
+    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return (
+        [("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps if end > start],
+        [("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps if end > start],
+    )

@@ -1,0 +1,130 @@
+"""What a request says of itself, arranged for reading. Whatever will run comes from the text that its hash covers."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from approvals.models import Request
+from approvals.records import Reservation
+from console.review.amending import money_arguments
+from console.review.changes import Difference, between_documents
+from console.review.rows import money_in_policy
+from policy import injection
+
+LONG = 400  # characters, from which a value's length is worth saying
+_VERBS = {"add", "apply", "create", "give", "issue", "make", "pay", "send", "set"}  # "Approve $5.00 send" is no English
+
+
+class Finding(NamedTuple):
+    text: str
+    source: str
+    at: str
+    bound: bool
+
+
+class Argument(NamedTuple):
+    name: str
+    value: Any
+    money: str
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.value, str) and self.value != ""
+
+    @property
+    def size(self) -> str:
+        text = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+        lines = text.count("\n") + 1
+        if len(text) < LONG and lines < 10:
+            return ""
+        return f"{len(text):,} characters" + (f" on {lines:,} lines" if lines > 1 else "")
+
+
+class CapShare(NamedTuple):
+    name: str
+    used: int  # with this action
+    limit: int
+    in_words: str
+
+
+class Evidence:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.shown = request.action.get("evidence")
+        self.summary = self.shown["summary"] if self.shown else request.summary
+        self.amount = self._money(request.amount_minor, request.currency)
+        checks = request.assessment.get("checks", [])
+        self.passed = [check for check in checks if check["passed"]]
+        self.failed = [check for check in checks if not check["passed"] and check["blocking"]]
+        self.flags = [check for check in checks if not check["passed"] and not check["blocking"]]
+        signals = request.proposal.get("signals", {})
+        self.injection = signals["injection"] if signals.get("injection", 0) >= injection.HIGH else None
+        # As pairs: in a template, a key named "items" would hide the method.
+        self.signals = [(name, score) for name, score in signals.items() if score or name != "injection"]
+        self.attributes = list(request.proposal.get("attributes", {}).items())
+
+    @property
+    def approve_label(self) -> str:
+        """Such as "Approve ₹2,000.00 refund": the tool's own word for it, where the summary or its name gives one."""
+        parts = re.split(r"[_\-]+|(?<=[a-z])(?=[A-Z])", self.request.tool.rpartition(".")[2])
+        name = [part.lower() for part in parts]
+        if not self.amount:
+            return f"Approve: {' '.join(name)}"
+        opening = self.request.summary.partition(" ")[0].lower()
+        noun = name[0] if len(name) == 1 else opening if opening in name and opening not in _VERBS else ""
+        return f"Approve {self.amount} {noun}".strip()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        bound = self.shown["bound"] if self.shown else {}
+        sources = self.request.assessment.get("sources", {})
+        return [
+            Finding(
+                bound[fact]["finding"] if fact in bound else text,
+                sources[fact]["call"] if fact in sources else fact,
+                sources[fact]["at"] if fact in sources else "",
+                fact in bound or not self.shown,
+            )
+            for fact, text in self.request.assessment.get("findings", {}).items()
+        ]
+
+    @cached_property
+    def diff(self) -> list[Difference] | None:
+        diff = self.shown["diff"] if self.shown else None
+        return between_documents(diff["before"], diff["after"]) if diff else None
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        money = money_arguments(self.request)
+        return [
+            Argument(name, value, self._money(value, self.request.currency) if name in money else "")
+            for name, value in self.request.action.get("arguments", {}).items()
+        ]
+
+    @property
+    def long_arguments(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.size]
+
+    @property
+    def sent(self) -> list[Argument]:
+        run = self.request.action.get("run")
+        return [Argument(name, value, "") for name, value in run["values"].items()] if run else []
+
+    @property
+    def sends_more(self) -> bool:
+        """The call holds something other than arguments under their own names."""
+        given = self.request.action["arguments"]
+        return any(name not in given or json.dumps(given[name]) != json.dumps(value) for name, value, _ in self.sent)
+
+    @property
+    def caps(self) -> list[CapShare]:
+        return [self._share(cap) for cap in self.request.assessment.get("caps", [])]
+
+    def _share(self, cap: Reservation) -> CapShare:
+        used = self.request.assessment["caps_used"].get(cap["cap"], 0) + cap["units"]
+        said = [self._money(units, cap["currency"]) or f"{units:,}" for units in (used, cap["limit"])]
+        return CapShare(cap["cap"], used, cap["limit"], " of ".join(said))
+
+    def _money(self, minor: int | None, currency: str | None) -> str:
+        return money_in_policy(minor, currency, self.request.policy_version_id)

@@ -1,0 +1,43 @@
+from django import forms
+
+from approvals.models import RejectionReason
+from approvals.states import Outcome
+from approvals.voting import LONGEST_NOTE
+from console.forms import Form
+
+
+def _lines(label: str, help_text: str, *, required: bool = True) -> forms.CharField:
+    widget = forms.Textarea({"rows": 2})
+    return forms.CharField(label=label, help_text=help_text, required=required, max_length=LONGEST_NOTE, widget=widget)
+
+
+class RejectForm(Form):
+    reason_code = forms.ChoiceField(
+        label="Reason",
+        choices=RejectionReason,
+        widget=forms.RadioSelect,
+        error_messages={"required": "Choose a reason for rejecting."},
+    )
+    note = _lines("Private note", "For your colleagues. The agent never sees it.", required=False)
+    message = _lines("Message for the agent", "It may pass this on to the customer.", required=False)
+
+
+class AskForm(Form):
+    question = _lines("Question", "The request keeps waiting, and its deadline stays the same.")
+
+
+class CancelForm(Form):
+    reason = _lines("Reason for cancelling", "For your colleagues.")
+
+
+class OutcomeForm(Form):
+    outcome = forms.ChoiceField(
+        label="What the system of record shows",
+        choices=[(Outcome.SUCCEEDED, "It happened, as approved"), (Outcome.FAILED, "It did not happen")],
+        widget=forms.RadioSelect,
+    )
+    evidence = _lines("Where you looked, and what you saw", "Give a reference if there is one.")
+
+
+class PresenceForm(Form):
+    seconds = forms.FloatField()

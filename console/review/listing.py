@@ -1,0 +1,151 @@
+"""What the address asks of a list, and the list as its page shows it."""
+
+from collections import Counter
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from accounts import directory
+from accounts.models import ADMIN, AUDITOR
+from approvals.access import sees_everything
+from console.forms import Form
+from console.pages import Visit, epoch_of
+from console.review.queues import MOST_COUNTED, PAGE, Place, Queue, Queues, Selection
+from console.review.rows import Row
+from console.templatetags.ui import STATES
+from policy.versions import active_policies
+
+TITLES = {
+    Queue.MINE: ("Needs my decision", "Mine"),
+    Queue.OTHERS: ("Waiting on others", "Others"),
+    Queue.UNKNOWN: ("Unknown outcome", "Unknown"),
+    Queue.HISTORY: ("History", "History"),
+}
+COUNTED = (Queue.MINE, Queue.UNKNOWN)  # those that ask something of the viewer
+FILTERS = ("tool", "agent", "state", "since", "until")
+
+
+def _day(label: str) -> forms.DateField:
+    bounds = [MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2999, 12, 31))]
+    return forms.DateField(label=label, required=False, validators=bounds, widget=forms.DateInput({"type": "date"}))
+
+
+class ListForm(Form):
+    queue = forms.ChoiceField(choices=[(each, each) for each in Queue], required=False, widget=forms.HiddenInput)
+    q = forms.CharField(label="Search", max_length=500, required=False)
+    # Any text, since history holds tools that no policy has any more.
+    tool = forms.CharField(max_length=200, required=False, widget=forms.Select)
+    agent = forms.ChoiceField(required=False)
+    state = forms.ChoiceField(
+        choices=[("", "Any"), *((key, shown[0]) for key, shown in STATES.items())], required=False
+    )
+    since = _day("From")
+    until = _day("To")
+    after = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, request: Visit) -> None:
+        super().__init__(request.GET)
+        epoch = epoch_of(request)
+        self.agents = {agent.name: agent.pk for agent in directory.agents(epoch).values()}
+        tools = {*active_policies(epoch), request.GET.get("tool", "")} - {""}
+        self.fields["tool"].widget.choices = [("", "Any"), *((name, name) for name in sorted(tools))]
+        self.offer("agent", [("", "Any"), *((name, name) for name in sorted(self.agents))])
+
+    def clean_after(self) -> Place | None:
+        if not self.cleaned_data["after"]:
+            return None
+        request_id, _, deadline = self.cleaned_data["after"].partition("_")
+        try:
+            return Place(UUID(request_id), datetime.fromisoformat(deadline).astimezone(UTC))
+        except (ValueError, OverflowError):
+            raise forms.ValidationError("The link to that page is damaged, so this is the first page.") from None
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until < since:
+            self.add_error("until", "Choose a day that is not before the first.")
+
+
+class Tab(NamedTuple):
+    queue: Queue
+    title: str
+    short: str
+    count: str
+
+
+class Listing:
+    """A field that is not valid is left out of the selection, and named by the form."""
+
+    def __init__(self, request: Visit) -> None:
+        self.queues = Queues(request.user, epoch_of(request))
+        self.form = ListForm(request)
+        self.form.is_valid()
+        asked: dict[str, Any] = {name: value for name, value in self.form.cleaned_data.items() if value}
+        self.decides = bool(set(self.queues.roles) - {ADMIN, AUDITOR})
+        looks_back = "q" in asked or (sees_everything(request.user) and not self.decides)
+        self.selection = Selection(
+            Queue(asked.get("queue", Queue.HISTORY if looks_back else Queue.MINE)),
+            search=asked.get("q", ""),
+            tool=asked.get("tool", ""),
+            agent_id=self.form.agents.get(asked.get("agent", "")),
+            state=asked.get("state", ""),
+            start=_midnight(asked["since"]) if "since" in asked else None,
+            end=_midnight(asked["until"] + timedelta(days=1)) if "until" in asked else None,
+            after=asked.get("after"),
+        )
+        self.queue = self.selection.queue
+        self.title = TITLES[self.queue][0]
+        self.filters = sum(name in asked for name in FILTERS)
+        self._asked = {name: request.GET[name] for name in asked}
+        self.query = self._query()  # to keep this list beside each request that is opened from it
+
+    @cached_property
+    def _found(self) -> list[Row]:
+        return self.queues.rows(self.selection)
+
+    @property
+    def rows(self) -> list[Row]:
+        return self._found[:PAGE]
+
+    @cached_property
+    def tabs(self) -> list[Tab]:
+        counts = {queue: self.queues.count(queue) for queue in COUNTED}
+        shown = {queue: f"{MOST_COUNTED}+" if n > MOST_COUNTED else str(n) for queue, n in counts.items() if n}
+        return [Tab(queue, *titles, shown.get(queue, "")) for queue, titles in TITLES.items()]
+
+    @property
+    def batches(self) -> list[tuple[Row, int]]:
+        """The first of each set that can be decided together, and how many of the set are on this page."""
+        reversible = [row for row in self.rows if row.effect == "reversible" and self.queue is Queue.MINE]
+        first: dict[object, Row] = {}
+        sizes = Counter(first.setdefault((row.policy_version_id, row.tool, row.rule), row).id for row in reversible)
+        return [(row, sizes[row.id]) for row in first.values() if sizes[row.id] > 1]
+
+    @property
+    def first_page_query(self) -> str:
+        return self._query(after="")
+
+    @property
+    def first_url(self) -> str | None:
+        return f"/{self.first_page_query}" if self.selection.after else None
+
+    @property
+    def next_url(self) -> str | None:
+        if len(self._found) <= PAGE:
+            return None
+        last = self.rows[-1]
+        return "/" + self._query(after=f"{last.id}_{(last.expires_at or last.created_at).isoformat()}")
+
+    def _query(self, **changes: str) -> str:
+        values = {name: value for name, value in (self._asked | changes).items() if value}
+        return f"?{urlencode(values)}" if values else ""
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), timezone.get_current_timezone())

@@ -1,0 +1,170 @@
+"""Where a request stands for the person looking at it: its votes, its neighbours, and what they can do."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from accounts import directory
+from accounts.models import Person
+from approvals.access import may_handle, may_see
+from approvals.cancel import may_cancel
+from approvals.messages import customer_message
+from approvals.models import Decision, Delegation, Ground, Question, Request, Vote
+from approvals.presence import others_looking
+from approvals.seats import Seats
+from approvals.states import NOT_STARTED, SETTLED, State
+from approvals.store import load, tool_of
+from approvals.voting import why_not_open
+from console.review.changes import Difference, between_requests, seats_in_words
+from console.review.rows import DUE_SOON, Row, related
+from console.review.timeline import CAUSES, MOST_SHOWN, Moment, name_of, timeline
+
+MOST_NAMED = 4
+MOST_QUESTIONS = 50
+
+
+class Ballot(NamedTuple):
+    vote: Vote
+    voter: Person
+    role: str
+    covering_for: Person | None
+    lapsed: str  # why it no longer counts
+
+
+class Succession(NamedTuple):
+    other: Request
+    may_open: bool
+    cause: str
+    by: str
+    offered: bool
+    differences: list[Difference]
+
+
+class Standing:
+    def __init__(self, request: Request, person: Person) -> None:
+        self.request, self.person = request, person
+        self.seats = Seats(request)
+        self.agent = directory.agents(request.epoch)[request.agent_id]
+        self.needed = seats_in_words(request.approvers)
+        self.seat_count = sum(request.approvers.values())
+        self.closed = why_not_open(request)
+        self.handles = may_handle(person, request)
+
+    @cached_property
+    def actions(self) -> list[str]:
+        """What they can do now. Each has a template of that name in console/request/actions/."""
+        request, is_open = self.request, self.handles and not self.closed
+        decides = is_open and self.seats.can_fill(self.person.pk)
+        has_outcome = self.handles and not request.erased_at and request.effect != "read"
+        unconfirmed = request.state == State.RECONCILING or (request.state in SETTLED and "read" in request.execution)
+        possible = {
+            "approve": decides,
+            "reject": decides,
+            "ask": is_open and not request.question,
+            "amend": is_open and bool(tool_of(request).amendable),
+            "cancel": request.state in NOT_STARTED and may_cancel(self.person, request),
+            "again": has_outcome and request.state == State.EXPIRED and not (request.successor_id or request.canary),
+            "recheck": has_outcome and unconfirmed,
+            "outcome": has_outcome and request.state == State.RECONCILING,
+        }
+        return [action for action, can in possible.items() if can]
+
+    @property
+    def why_not_theirs(self) -> str:
+        """For a request that is waiting, and that they cannot decide."""
+        if self.closed:
+            return self.closed
+        if self.seats.is_party(self.person):
+            return "This is for you, or you asked for it, so somebody else must decide it."
+        if any(vote.voter_id == self.person.pk for vote in self.request.approvals):
+            return "You have approved this. It needs somebody else as well."
+        if self.seats.grounds_of(self.person.pk):
+            return "The seat that you could fill is taken."
+        return f"You can read this, but it is for {self.needed} to decide."
+
+    @property
+    def is_due_soon(self) -> bool:
+        return bool(self.request.expires_at and self.request.expires_at - self.request.epoch.now < DUE_SOON)
+
+    @cached_property
+    def open_seats(self) -> list[str]:
+        seats = [role for role, number in self.seats.needed.items() for _ in range(number)]
+        for seated in self.seats.filled:
+            seats.remove(seated.seat)
+        return seats if self.request.is_waiting else []
+
+    @cached_property
+    def who_can_fill(self) -> str:
+        names = ["you" if person.pk == self.person.pk else str(person) for person in self.seats.who_can_fill()]
+        names.sort(key=lambda name: name != "you")
+        more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+        return ", ".join(names[:MOST_NAMED]) + more
+
+    @cached_property
+    def ballots(self) -> list[Ballot]:
+        """Its own votes, and those on the request that it replaces."""
+        request, people = self.request, directory.people(self.request.epoch)
+        votes = list(Vote.objects.filter(request_id__in=[request.id, request.predecessor_id]).order_by("id"))
+        seated = {each.voter_id: each.ground for each in self.seats.filled}
+        grounds: list[Ground] = [seated.get(vote.voter_id, vote.grounds[0]) for vote in votes]
+        borrowed = Delegation.objects.filter(id__in=[each.delegation_id for each in grounds if each.delegation_id])
+        givers = {delegation_id: people[giver] for delegation_id, giver in borrowed.values_list("id", "giver_id")}
+        return [
+            Ballot(vote, people[vote.voter_id], role, givers.get(delegation_id or 0), self._lapsed(vote))
+            for vote, (role, delegation_id) in zip(votes, grounds, strict=True)
+        ]
+
+    def _lapsed(self, vote: Vote) -> str:
+        request = self.request
+        if vote.request_id != request.id:
+            return "it was for the request that this replaces"
+        if vote.decision == Decision.REJECT or request.canary:
+            return ""
+        if request.state in (State.SUPERSEDED, State.EXPIRED, State.CANCELLED, State.REJECTED):
+            return f"the request {'expired' if request.state == State.EXPIRED else f'was {request.state.lower()}'}"
+        fills_a_seat = any(each.voter_id == vote.voter_id for each in self.seats.filled)
+        return "they no longer hold the role" if request.state in NOT_STARTED and not fills_a_seat else ""
+
+    @cached_property
+    def predecessor(self) -> Succession | None:
+        if not self.request.predecessor_id:
+            return None
+        old = load(self.request.predecessor_id)
+        return self._succession(old, self.request, old, may_see(self.person, old, old.epoch))
+
+    @cached_property
+    def successor(self) -> Succession | None:
+        if not self.request.successor_id:
+            return None
+        new = load(self.request.successor_id)
+        visible = may_see(self.person, new, new.epoch)
+        succession = self._succession(self.request, new, new, visible)
+        return succession if visible else succession._replace(differences=[])
+
+    def _succession(self, old: Request, new: Request, other: Request, may_open: bool) -> Succession:
+        lineage = new.assessment.get("lineage")
+        cause, by = (CAUSES[lineage["cause"]], name_of(lineage["by"], new.epoch)) if lineage else ("", "")
+        return Succession(other, may_open, cause, by, bool(lineage and lineage["offered"]), between_requests(old, new))
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return list(self.request.questions.select_related("asked_by").order_by("-id")[:MOST_QUESTIONS])[::-1]
+
+    @cached_property
+    def related(self) -> list[tuple[Row, bool]]:
+        return related(self.request, self.person)
+
+    @cached_property
+    def others_looking(self) -> list[Person]:
+        return others_looking(self.request, self.person)
+
+    @cached_property
+    def timeline(self) -> list[Moment]:
+        return timeline(self.request)
+
+    @property
+    def timeline_is_cut(self) -> bool:
+        return len(self.timeline) == MOST_SHOWN
+
+    @cached_property
+    def customer_message(self) -> str | None:
+        return None if self.request.canary else customer_message(self.request)

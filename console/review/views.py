@@ -1,0 +1,83 @@
+"""The pages that are only read. Each also serves its own live parts to htmx."""
+
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from approvals.access import load_for_person
+from approvals.models import Request, Vote
+from console.forms import Form
+from console.pages import Visit, signed_in
+from console.review.amending import AmendForm
+from console.review.evidence import Evidence
+from console.review.forms import AskForm, CancelForm, OutcomeForm, RejectForm
+from console.review.listing import Listing
+from console.review.queues import Place
+from console.review.standing import Standing
+
+_FORMS: dict[str, type[Form]] = {"reject": RejectForm, "ask": AskForm, "cancel": CancelForm, "outcome": OutcomeForm}
+
+
+@signed_in
+@require_safe
+def queue(request: Visit) -> HttpResponse:
+    listing = Listing(request)
+    context = _shared(request, listing, "/")
+    return render(request, "console/queue.html", context, status=200 if request.htmx else listing.form.status)
+
+
+@signed_in
+@require_safe
+def review(request: Visit, request_id: UUID) -> HttpResponse:
+    return review_page(request, load_for_person(request.user, request_id))
+
+
+@signed_in
+@require_safe
+def after_deciding(request: Visit, request_id: UUID) -> HttpResponse:
+    """Where a vote redirects, so that the vote itself does not pay for finding the next request."""
+    decided, listing = load_for_person(request.user, request_id), Listing(request)
+    query = listing.first_page_query
+    if decided.canary:
+        return redirect(f"/requests/{decided.id}/{query}")
+    following = listing.queues.next_after(listing.selection, Place(decided.id, decided.expires_at))
+    path = f"/requests/{following}/" if following else "/"
+    return redirect(f"{path}{query}{'&' if query else '?'}decided={decided.id}")
+
+
+def review_page(request: Visit, shown: Request, refused: tuple[str, Form] | None = None) -> HttpResponse:
+    """`refused` is the action that was tried, and its form with the errors."""
+    standing = Standing(shown, request.user)
+    sheets = [(action, _blank_form(action, shown)) for action in standing.actions]
+    context = _shared(request, Listing(request), f"/requests/{shown.id}/")
+    context |= {"r": shown, "evidence": Evidence(shown), "standing": standing, "sheets": sheets}
+    if refused:
+        context |= {"refused_action": refused[0], "refused_form": refused[1]}
+    return render(request, "console/request.html", context, status=refused[1].status if refused else 200)
+
+
+def _blank_form(action: str, shown: Request) -> Form:
+    return AmendForm(shown) if action == "amend" else _FORMS.get(action, Form)(auto_id=f"{action}-%s")
+
+
+def _shared(request: Visit, listing: Listing, path: str) -> dict[str, Any]:
+    vote = _just_cast(request)
+    notice = f"{'&' if listing.query else '?'}decided={vote.request_id}" if vote else ""
+    return {
+        "base": "ui/live_parts.html" if request.htmx else "base.html",
+        "listing": listing,
+        "just_cast": vote,
+        "live_url": path + listing.query + notice,
+    }
+
+
+def _just_cast(request: Visit) -> Vote | None:
+    """Their own vote, so that no link can tell them that they decided something that they did not."""
+    with suppress(ValueError):
+        votes = Vote.objects.filter(request_id=UUID(request.GET.get("decided", "")), voter=request.user)
+        return votes.select_related("request").first()
+    return None

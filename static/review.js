@@ -1,0 +1,83 @@
+// Keyboard shortcuts, presence, and the batch page's boxes.
+"use strict";
+{
+  const shortcutsOn = document.getElementById("shortcuts-on");
+  if (shortcutsOn) {
+    shortcutsOn.checked = localStorage.getItem("shortcuts") !== "off";
+    shortcutsOn.addEventListener("change", () => localStorage.setItem("shortcuts", shortcutsOn.checked ? "on" : "off"));
+  }
+
+  // Beside a request the neighbour opens; in the full list it takes focus.
+  function step(by) {
+    const rows = [...document.querySelectorAll(".rows > :not(.gone) > a")];
+    const open = document.querySelector(".detail");
+    const from = rows.findIndex((row) => (open ? row.ariaCurrent : row === document.activeElement));
+    const row = rows[from < 0 ? 0 : from + by];
+    if (open) row?.click();
+    else row?.focus();
+  }
+
+  document.addEventListener("keydown", (event) => {
+    const sheet = document.querySelector(".sheet:popover-open");
+    if (sheet && event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) {
+      event.preventDefault();
+      return sheet.querySelector(".button.primary, form button")?.click();
+    }
+    const typing = event.target.closest("input, textarea, select");
+    if (sheet || typing || !shortcutsOn?.checked || event.ctrlKey || event.metaKey || event.altKey) return;
+    const control = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+    const by = { j: 1, k: -1 }[event.key];
+    if (!control && !by) return;
+    event.preventDefault();
+    if (by) step(by);
+    else if (control.matches("input")) control.focus();
+    else control.click();
+  });
+
+  // Focus goes to a text box, or else to the sheet itself: never to a button or a choice that one more key would take.
+  document.addEventListener(
+    "toggle",
+    ({ target, newState }) => {
+      if (!target.matches(".sheet") || newState !== "open" || target.contains(document.activeElement)) return;
+      const first = target.querySelector("input:not([type=hidden]), textarea, select");
+      (first?.matches("[type=text], textarea") ? first : target).focus();
+    },
+    true,
+  );
+
+  const boxes = [...document.querySelectorAll("#batch [name=ticked]")];
+  document.getElementById("batch")?.addEventListener("change", ({ target }) => {
+    if (target.id === "tick-all") boxes.forEach((box) => (box.checked = target.checked));
+    const ticked = boxes.filter((box) => box.checked).length;
+    const words = `${ticked} request${ticked === 1 ? "" : "s"}`;
+    document.querySelectorAll("[data-ticked]").forEach((label) => (label.textContent = words));
+  });
+
+  const presence = document.getElementById("presence");
+  if (presence) {
+    const REPORT_EVERY = 10_000;
+    // A page left open on an empty desk is not being read, and must not keep its session alive.
+    const AWAY_AFTER = 180_000;
+    let inViewSince = null;
+    let lastActive = performance.now();
+
+    const report = (stillInView) => {
+      const now = performance.now();
+      const inView = stillInView && !document.hidden && now - lastActive < AWAY_AFTER;
+      if (inViewSince !== null || inView) {
+        const body = new FormData(presence);
+        body.set("seconds", Math.min((now - (inViewSince ?? now)) / 1000, 60));
+        navigator.sendBeacon(presence.action, new URLSearchParams(body));
+      }
+      inViewSince = inView ? now : null;
+    };
+
+    for (const name of ["pointermove", "keydown", "scroll"]) {
+      document.addEventListener(name, () => (lastActive = performance.now()), { passive: true, capture: true });
+    }
+    document.addEventListener("visibilitychange", () => report(true));
+    document.addEventListener("submit", () => report(false));
+    setInterval(() => report(true), REPORT_EVERY);
+    report(true);
+  }
+}
