@@ -31,6 +31,7 @@ class Link(NamedTuple):
 SECTIONS: dict[str, list[Link]] = {
     "Review": [
         Link("Requests", "/", "inbox"),
+        Link("Delegations", "/delegations/", "handover"),
     ],
     "Oversight": [
         Link("Audit", "/audit/", "shield", admins_and_auditors),

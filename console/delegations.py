@@ -1,0 +1,141 @@
+"""Handing over a role. People see their own delegations, and admins and auditors everybody's."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from accounts import directory
+from accounts.models import ADMIN, AUDITOR, Person
+from approvals import delegations
+from approvals.access import sees_everything
+from approvals.models import Delegation
+from audit.epoch import Epoch
+from common.errors import NotFound
+from console.forms import Form
+from console.pages import Visit, epoch_of, guard, signed_in, zone_names, zone_of
+from console.signin.recency import require_recent_proof
+from console.templatetags.ui import words
+
+MOST_ENDED = 25
+
+
+def _can_hand_over(person: Person) -> bool:
+    return bool(set(person.roles) - {AUDITOR})
+
+
+class Line(NamedTuple):
+    delegation: Delegation
+    status: str
+    tone: str
+    may_revoke: bool
+
+
+class LocalTime(forms.DateTimeField):
+    widget = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
+    default_error_messages = {"invalid": "Give a date and a time."}
+
+    def clean(self, value: object) -> datetime | None:
+        moment: datetime | None = super().clean(value)
+        if moment and not 2000 <= moment.year < 3000:
+            raise forms.ValidationError("Check the year.")
+        # Two times in one zone subtract as on a wall clock, which is an hour out across a change of clocks.
+        return moment and moment.astimezone(UTC)
+
+
+class HandOverForm(Form):
+    role = forms.ChoiceField()
+    taker = forms.ChoiceField(label="Hand it to", help_text="They cannot pass it on, or decide your own requests.")
+    starts_at = LocalTime(label="From", required=False, help_text="Empty means now.")
+    ends_at = LocalTime(label="Until", help_text=f"At most {delegations.LONGEST.days} days later.")
+    zone = forms.ChoiceField(label="Time zone of these times")
+
+    def __init__(self, request: Visit) -> None:
+        super().__init__(request.POST if request.method == "POST" else None, initial={"zone": zone_of(request)})
+        me, everybody = request.user, directory.people(epoch_of(request)).values()
+        self.people = {
+            person.username: person
+            for person in sorted(everybody, key=lambda each: str(each).casefold())
+            if person.is_active and not person.is_auditor
+        }
+        held = [
+            (f"{giver.username} {role}", f"{_named(giver)}: {words(role)}" if me.is_admin else words(role).capitalize())
+            for giver in (self.people.values() if me.is_admin else [me])
+            for role in giver.roles
+            if role != ADMIN
+        ]
+        self.offer("role", held if len(held) == 1 else [("", "Choose a role"), *held])
+        others = [(name, _named(person)) for name, person in self.people.items() if person.pk != me.pk]
+        self.offer("taker", [("", "Choose a colleague"), *others])
+        self.offer("zone", [(name, name.replace("_", " ")) for name in sorted(zone_names())])
+
+    def full_clean(self) -> None:
+        zone = self.data.get("zone")
+        with timezone.override(zone if zone in zone_names() else "UTC"):
+            super().full_clean()
+
+
+def _named(person: Person) -> str:
+    return f"{person.full_name} ({person.username})" if person.full_name else person.username
+
+
+@signed_in
+@require_safe
+def overview(request: Visit) -> HttpResponse:
+    epoch, theirs = epoch_of(request), _seen_by(request.user)
+    not_over = Q(revoked_at=None, ends_at__gt=epoch.now)
+    context = {
+        "present": [_line(each, request.user, epoch) for each in theirs.filter(not_over).order_by("starts_at", "id")],
+        "ended": [_line(each, request.user, epoch) for each in theirs.exclude(not_over).order_by("-id")[:MOST_ENDED]],
+        "can_hand_over": _can_hand_over(request.user),
+    }
+    return render(request, "console/delegations.html", context)
+
+
+@guard(_can_hand_over, "You hold no role that can be handed over.")
+@require_http_methods(["GET", "HEAD", "POST"])
+def hand_over(request: Visit) -> HttpResponse:
+    require_recent_proof(request)
+    form = HandOverForm(request)
+    if form.is_valid():
+        asked = form.cleaned_data
+        giver, role = asked["role"].split(" ", 1)
+        taker, window = form.people[asked["taker"]], {name: asked[name] for name in ("starts_at", "ends_at")}
+        with form.showing_refusals():
+            delegations.delegate(form.people[giver], taker, role, by=request.user, **window)
+            messages.success(request, f"Handed over to {taker}, who is told by email.")
+            return redirect("delegations")
+    return render(request, "console/delegation_new.html", {"form": form}, status=form.status)
+
+
+@signed_in
+@require_POST
+def revoke(request: Visit, delegation_id: int) -> HttpResponse:
+    delegation = _seen_by(request.user).filter(pk=delegation_id).first()
+    if delegation is None:
+        raise NotFound("There is no such delegation.")
+    delegations.revoke(delegation, by=request.user)
+    messages.success(request, f"{delegation.taker} no longer covers for {delegation.giver}.")
+    return redirect("delegations")
+
+
+def _seen_by(person: Person) -> QuerySet[Delegation]:
+    everybodys = Delegation.objects.select_related("giver", "taker")
+    return everybodys if sees_everything(person) else everybodys.filter(Q(giver=person) | Q(taker=person))
+
+
+def _line(delegation: Delegation, person: Person, epoch: Epoch) -> Line:
+    if delegation.revoked_at or delegation.ends_at <= epoch.now:
+        return Line(delegation, "Revoked" if delegation.revoked_at else "Ended", "neutral", False)
+    may_revoke = person.is_admin or person.pk in (delegation.giver_id, delegation.taker_id)
+    if delegation.starts_at > epoch.now:
+        return Line(delegation, "Scheduled", "accent", may_revoke)
+    if delegation.pk in delegations.in_force(epoch) and delegation.taker.is_active:
+        return Line(delegation, "In force", "success", may_revoke)
+    return Line(delegation, "Lapsed", "warning", may_revoke)
