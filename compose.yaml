@@ -69,7 +69,7 @@ configs:
       CREATE ROLE secondkey LOGIN PASSWORD '${APPLICATION_PASSWORD:?}';
       CREATE DATABASE secondkey OWNER secondkey_owner ENCODING 'UTF8' TEMPLATE template0;
       REVOKE ALL ON DATABASE secondkey FROM PUBLIC;
-      GRANT CONNECT ON DATABASE secondkey TO secondkey;
+      GRANT CONNECT, TEMPORARY ON DATABASE secondkey TO secondkey;
 
 volumes:
   home:

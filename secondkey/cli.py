@@ -1,6 +1,7 @@
 """`secondkey X` and `python manage.py X`."""
 
 import gc
+import io
 import os
 import sys
 from difflib import get_close_matches
@@ -20,6 +21,8 @@ FOR_DEVELOPERS = ("makemigrations", "showmigrations", "sqlmigrate", "shell")
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "secondkey.settings"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # An export is the same file under any locale.
     try:
         # Importing makes many objects and no garbage.
         gc.disable()

@@ -12,4 +12,5 @@ def run_job(name: str) -> None:
 @app.task
 def pulse(token: str) -> None:
     """Answers `secondkey check`, which so learns that a worker has a thread free and is reading this queue."""
-    redis_client().pipeline().lpush(KEY_PREFIX + token, 1).expire(KEY_PREFIX + token, 60).execute()
+    redis_client().lpush(KEY_PREFIX + token, 1)
+    redis_client().expire(KEY_PREFIX + token, 60)

@@ -27,7 +27,7 @@ class EagerConsumer(Consumer):
 
 def run() -> None:
     def stop() -> None:
-        state.should_stop = 0
+        state.should_stop = 0  # type: ignore[assignment]  # The status to exit with.
 
     shutdown.on_signal(stop)
     worker = WorkController(

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -127,7 +128,18 @@ def site(tmp_path_factory):
         stack.enter_context(nginx_with(proxy, folder))
         stack.enter_context(postgres_with_passwords(folder, database))(roles)
         redis_options = ["--bind", "127.0.0.1", "--port", redis, "--requirepass", "redis-password", "--save", ""]
-        stack.enter_context(background(embedded.servers() / "redis-server", *redis_options, cwd=folder))
+        start_redis = partial(background, embedded.servers() / "redis-server", *redis_options, cwd=folder)
+        brokers = [stack.enter_context(start_redis())]
+
+        @contextmanager
+        def redis_stopped():
+            brokers[-1].kill()
+            try:
+                yield
+            finally:
+                brokers[-1].wait()
+                brokers.append(stack.enter_context(start_redis()))
+
         (smtp := Controller(Sink(), hostname="127.0.0.1", port=mail)).start()
         stack.callback(smtp.stop)
         stack.callback(gate.close)
@@ -138,7 +150,13 @@ def site(tmp_path_factory):
         until(lambda: all(healthy(f"http://127.0.0.1:{port}") for port in web) and healthy(gate.url), 120)
         owner_url = re.search(r"DATABASE_OWNER_URL=(\S+)", prepare)[1]
         yield SimpleNamespace(
-            gate=gate, trust=trust, running=running, check=shlex.split(check)[1:], owner_url=owner_url, early=unmigrated
+            gate=gate,
+            redis_stopped=redis_stopped,
+            trust=trust,
+            running=running,
+            check=shlex.split(check)[1:],
+            owner_url=owner_url,
+            early=unmigrated,
         )
 
 
@@ -156,10 +174,34 @@ def test_the_deployment_check_passes(site):
     assert "FAILED" not in site.gate.cli(*site.check).stdout
 
 
-def test_a_request_is_approved_and_run_through_the_proxy_with_one_of_each_process_stopped(site):
-    gate = site.gate
-    gate.apply(POLICY)
-    agent, manager = gate.agent("helper", verify=site.trust), gate.person("mia", "manager", verify=site.trust)
+@pytest.fixture(scope="module")
+def users(site):
+    site.gate.apply(POLICY)
+    return site.gate.agent("helper", verify=site.trust), site.gate.person("mia", "manager", verify=site.trust)
+
+
+def test_the_applications_role_can_import_payments(site):
+    (payments := site.gate.logs / "payments.csv").write_text(
+        "order_id,customer_id,order_total,currency,payment_id,amount,card_last4,captured_at,fraud_signal\n"
+        "1,zoë,5.00,USD,pay_1,5.00,4242,2026-01-01T00:00:00Z,none\n",
+        encoding="utf-8",
+    )
+    site.gate.cli("ledger", "import", payments)
+    ascii_only = site.gate.env | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "zoë".encode() in subprocess.check_output([*site.gate.command, "ledger", "export"], env=ascii_only)
+
+
+def test_an_approval_runs_while_redis_is_down_and_the_workers_return_with_it(site, users):
+    agent, manager = users
+    with site.redis_stopped():
+        request = agent.propose("credit", {"amount_minor": 100}, "customer-2")
+        manager.approve(request)
+        assert agent.settled(request)["state"] == "VERIFIED"
+    assert "FAILED" not in site.gate.cli(*site.check).stdout
+
+
+def test_a_request_is_approved_and_run_through_the_proxy_with_one_of_each_process_stopped(site, users):
+    gate, (agent, manager) = site.gate, users
     request = agent.propose("credit", {"amount_minor": 500}, "customer-1")
     assert request["url"].startswith(gate.url)
     for process in dict(site.running).values():
