@@ -7,14 +7,22 @@ from accounts.people import as_admin
 from approvals.models import Stop
 from audit.chain import record
 from audit.epoch import Epoch, current_epoch, per_epoch
-from audit.events import Event
+from audit.events import GATE, Event
+from audit.restored import behind
 from common import sql
 from common.errors import Conflict, NotFound, Refusal
 from policy.versions import active_policies
 
 
-@per_epoch
 def active_stops(epoch: Epoch) -> list[Stop]:
+    """The gate's own stop on a restored database comes first. It has no row, and so no `pk`."""
+    if found := behind(epoch):
+        return [Stop(reason=found.reason, stopped_by=GATE, stopped_at=found.since), *_stored_stops(epoch)]
+    return _stored_stops(epoch)
+
+
+@per_epoch
+def _stored_stops(epoch: Epoch) -> list[Stop]:
     return list(Stop.objects.filter(resumed_at=None).select_related("agent").order_by("id"))
 
 
@@ -43,6 +51,8 @@ def resume(*, agent: Agent | None = None, tool: str | None = None, by: Person | 
     actor = as_admin(by)
     with transaction.atomic():
         if not Stop.objects.filter(resumed_at=None, agent=agent, tool=tool).update(resumed_at=sql.now()):
+            if found := behind(current_epoch()):
+                raise Conflict(f"This stop cannot be lifted here. {found.reason}")
             raise Conflict(f"There is no stop on {agent or tool or 'everything'} to lift.")
         record(Event.RESUMED, actor, detail=_scope(agent, tool))
 

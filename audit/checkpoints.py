@@ -99,14 +99,14 @@ def sign_after(verified: Position) -> None:
 
 
 @contextmanager
-def starting_again() -> Iterator[list[Checkpoint]]:
-    """Yields the checkpoints that the database has lost, for the caller to record; then sets them aside."""
+def starting_again() -> Iterator[tuple[list[Checkpoint], list[Checkpoint]]]:
+    """Yields the checkpoints that the database has, and those that it has lost. It then sets the lost ones aside."""
     with home.locked(CHECKPOINTS_FILE):
         every = stored()
         kept = [checkpoint for checkpoint in every if is_in_database(checkpoint)]
         lost = [checkpoint for checkpoint in every if checkpoint not in kept]
         _head_after(kept)  # What is left must be whole before anything is changed.
-        yield lost
+        yield kept, lost
         home.write(f"lost-checkpoints-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.jsonl", _lines(lost))
         _add(kept, _head_after(kept))
 

@@ -1,0 +1,59 @@
+from datetime import date, timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from accounts import directory
+from audit.epoch import Epoch
+from audit.events import OPERATOR
+from audit.links import LAST_SEQ
+from console.forms import Form
+from oversight.log_search import Search
+from oversight.report import Period
+
+
+def _moment(label: str) -> forms.DateTimeField:
+    return forms.DateTimeField(label=label, required=False, widget=forms.TextInput({"type": "datetime-local"}))
+
+
+class SearchForm(Form):
+    request = forms.UUIDField(
+        label="Request id", required=False, error_messages={"invalid": "Enter the whole of a request's id."}
+    )
+    trace = forms.CharField(label="Trace id", required=False, max_length=500)
+    actor = forms.ChoiceField(label="Person or agent", required=False)
+    since = _moment("From")
+    until = _moment("Before")
+    before = forms.IntegerField(required=False, min_value=1, max_value=LAST_SEQ)
+
+    def __init__(self, data: Any, epoch: Epoch) -> None:
+        super().__init__(data)
+        people = sorted((person.actor, person.username) for person in directory.people(epoch).values())
+        agents = sorted((agent.actor, agent.name) for agent in directory.agents(epoch).values())
+        groups = [("People", people), ("Agents", agents)]
+        actor = self.fields["actor"]
+        assert isinstance(actor, forms.ChoiceField)
+        actor.choices = [("", "Anybody"), (OPERATOR, "The command line"), *(group for group in groups if group[1])]
+
+    def search(self) -> Search:
+        return Search(**self.cleaned_data)
+
+
+class ReportForm(Form):
+    first = forms.DateField(label="First day", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+    last = forms.DateField(label="Last day", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+
+    def period(self) -> Period:
+        return Period(**self.cleaned_data, zone=timezone.get_current_timezone())
+
+
+def quarters(today: date, count: int = 4) -> list[dict[str, Any]]:
+    """This one and those before it, each with its `name`, `first` and `last` day."""
+    found, last = [], today
+    for _ in range(count):
+        number = (last.month - 1) // 3
+        first = date(last.year, number * 3 + 1, 1)
+        found.append({"name": f"Q{number + 1} {first.year}", "first": first, "last": last})
+        last = first - timedelta(days=1)
+    return found

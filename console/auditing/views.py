@@ -1,0 +1,76 @@
+from itertools import chain
+from uuid import UUID
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_GET, require_safe
+
+from audit import signing
+from console.auditing.forms import ReportForm, SearchForm, quarters
+from console.pages import Visit, admin_or_auditor, epoch_of
+from oversight.case_file import as_json, case_file, signed_case_file
+from oversight.log_search import search_log
+from oversight.report import report
+from oversight.verification.rounds import standing
+
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads ₹ as three letters.
+
+
+@admin_or_auditor
+@require_safe
+def log(request: Visit) -> HttpResponse:
+    form = SearchForm(request.GET, epoch_of(request))
+    found, before = search_log(form.search()) if form.is_valid() else ([], None)
+    context = {"form": form, "found": found, "before": before, "standing": standing()}
+    return render(request, "auditing/log.html", context, status=form.status)
+
+
+@admin_or_auditor
+@require_safe
+def report_form(request: Visit) -> HttpResponse:
+    return _report_page(request, ReportForm())
+
+
+@admin_or_auditor
+@require_GET
+def report_csv(request: Visit) -> HttpResponseBase:
+    form = ReportForm(request.GET)
+    if form.is_valid():
+        with form.showing_refusals("last"):
+            period = form.period()
+            lines = chain([BYTE_ORDER_MARK], report(period, by=request.user))
+            headers = _download(f"secondkey-{period.first}-to-{period.last}.csv", "text/csv; charset=utf-8")
+            return StreamingHttpResponse(lines, headers=headers)
+    return _report_page(request, form)
+
+
+@admin_or_auditor
+@require_safe
+def public_key(request: Visit) -> HttpResponse:
+    return HttpResponse(
+        signing.public_key_pem(), headers=_download("secondkey-public-key.pem", "application/x-pem-file")
+    )
+
+
+@admin_or_auditor
+@require_safe
+def case(request: Visit, request_id: UUID) -> HttpResponse:
+    found = case_file(request_id, by=request.user)
+    return render(request, "auditing/case.html", {"case": found.contents, "problems": found.problems})
+
+
+@admin_or_auditor
+@require_GET
+def case_json(request: Visit, request_id: UUID) -> HttpResponse:
+    text = as_json(signed_case_file(request_id, by=request.user))
+    return HttpResponse(text, headers=_download(f"case-{request_id}.json", "application/json"))
+
+
+def _report_page(request: Visit, form: ReportForm) -> HttpResponse:
+    context = {"form": form, "quarters": quarters(timezone.localdate(epoch_of(request).now))}
+    return render(request, "auditing/report.html", context, status=form.status)
+
+
+def _download(name: str, content_type: str) -> dict[str, str]:
+    return {"Content-Type": content_type, "Content-Disposition": f'attachment; filename="{name}"'}

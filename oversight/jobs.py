@@ -1,0 +1,8 @@
+from approvals.restore import tell_of_restore
+from common.jobs import Job
+from oversight.verification.rounds import verify_a_slice
+
+JOBS = [
+    Job(tell_of_restore, every_seconds=10),
+    Job(verify_a_slice, every_seconds=30),
+]

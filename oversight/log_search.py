@@ -1,0 +1,90 @@
+"""Finding events in the log. Every search runs along an index, so it takes as long at ten million as at ten."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from approvals.models import Request
+from approvals.states import State
+from audit.links import LAST_SEQ
+from audit.models import Entry
+from common import sql
+
+PAGE = 50
+
+# Events are stamped under the chain's lock, so `at` rises with `seq`, and halving finds a time with no index on it.
+_FIRST_AT_OR_AFTER = """
+WITH RECURSIVE span (low, high) AS (
+    SELECT 1::bigint, coalesce(max(seq), 0) + 1 FROM audit_entry
+    UNION ALL
+    SELECT CASE WHEN early THEN middle + 1 ELSE low END, CASE WHEN early THEN high ELSE middle END
+    FROM span, LATERAL (SELECT (low + high) / 2 AS middle) AS half,
+         LATERAL (SELECT at < $1 AS early FROM audit_entry WHERE seq >= middle ORDER BY seq LIMIT 1) AS probe
+    WHERE low < high
+)
+SELECT max(low) FROM span
+"""
+
+
+@dataclass(frozen=True)
+class Search:
+    request: UUID | None = None
+    trace: str = ""
+    actor: str = ""  # any but the gate
+    since: datetime | None = None
+    until: datetime | None = None  # not included
+    before: int | None = None  # the last event of the page before
+
+
+@dataclass(frozen=True)
+class Found:
+    entry: Entry
+    details: dict[str, Any]
+
+
+def search_log(search: Search) -> tuple[list[Found], int | None]:
+    """Newest first, and the `before` of the next page if there is one."""
+    low = sql.value(_FIRST_AT_OR_AFTER, search.since) if search.since else 0
+    high = min(search.before or LAST_SEQ, sql.value(_FIRST_AT_OR_AFTER, search.until) if search.until else LAST_SEQ)
+    # Each order is one that only the fitting index can give. Left to choose, the planner may read the log backwards.
+    conditions, order = ["seq >= %s AND seq < %s"], "seq DESC"
+    parameters: list[object] = [low, high]
+    if search.actor:
+        conditions.append("actor = ANY(%s) AND actor <> 'gate'")
+        parameters.append([search.actor])
+        order = "actor DESC, seq DESC"
+    if search.request or search.trace:
+        conditions.append("request_id = ANY(%s::uuid[])")
+        parameters.append(_requests(search))
+        order = "seq + 0 DESC"
+    statement = f"SELECT * FROM audit_entry WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT {PAGE + 1}"
+    entries = list(Entry.objects.raw(statement, parameters))
+    return _with_details(entries[:PAGE]), entries[PAGE - 1].seq if len(entries) > PAGE else None
+
+
+def _requests(search: Search) -> list[UUID | None]:
+    if not search.trace:
+        return [search.request]
+    traced = Request.objects.mentioning(search.trace).filter(trace_id__iexact=search.trace)
+    return list((traced.filter(id=search.request) if search.request else traced).values_list("id", flat=True))
+
+
+def _with_details(entries: list[Entry]) -> list[Found]:
+    """A canary must look like any other request until it is decided."""
+    found = [Found(entry, _details(entry)) for entry in entries]
+    canaries = {each.entry.request_id for each in found if "canary" in each.details}
+    undecided = set(
+        Request.objects.filter(id__in=canaries, state=State.WAITING_FOR_APPROVAL).values_list("id", flat=True)
+    )
+    for each in found:
+        if each.entry.request_id in undecided:
+            each.details.pop("canary", None)
+    return found
+
+
+def _details(entry: Entry) -> dict[str, Any]:
+    try:
+        return dict(entry.details)
+    except (ValueError, TypeError):  # It has been tampered with, which is when this page matters most.
+        return {"unreadable": entry.detail}

@@ -1,0 +1,156 @@
+"""Erasing the payloads of settled requests. What was decided, by whom and for how much stays, and still verifies."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from accounts.agents import forget_ended_sessions
+from accounts.models import Key
+from approvals.models import Incident, Request
+from approvals.states import OPEN
+from approvals.store import latest, load, tool_of
+from approvals.transition import entry
+from audit import chain
+from audit.epoch import Epoch, current_epoch
+from audit.events import OPERATOR, Event
+from audit.snapshot import snapshot
+from common import sql
+from common.errors import Refusal
+from oversight.verification.requests import PAGE, check_these, kept_digest
+from policy.versions import active_policies
+
+
+class Fate(StrEnum):
+    ERASED = "erased"
+    OPEN = "still open, or still being checked"
+    REPEATABLE = "within their repeat window or cooldown"
+    INCIDENT = "part of an open incident"
+    ALTERED = "at odds with the audit log"
+
+
+_ERASE = """
+UPDATE approvals_request r SET
+    erased_at = gate_now(), revision = r.revision + 1, subject = '', task_id = NULL, target = NULL, summary = '',
+    parties = '{}', fingerprint = r.id, ordinal = NULL, action_text = '{}', proposal_text = '{}',
+    assessment_text = '{}', reservations_text = '[]', execution_text = '{}', result_text = NULL, question = NULL,
+    rejection_text = jsonb_set(rejection_text::jsonb, '{message}', 'null')::text
+FROM unnest($1::uuid[], $2::int[]) AS seen (id, revision)
+WHERE r.id = seen.id AND r.revision = seen.revision RETURNING r.id
+"""
+
+# Every other place where people or agents write about a request. $1 is the ids of the requests.
+TEXT_ELSEWHERE = [
+    "UPDATE approvals_vote SET note = '' WHERE request_id = ANY($1) AND note <> ''",
+    "UPDATE approvals_question SET text = '', answer = left(answer, 0) WHERE request_id = ANY($1)",
+    "UPDATE approvals_incident SET title = 'Erased', description = '', resolution = '' WHERE request_id = ANY($1)",
+    "UPDATE approvals_incidentnote SET text = ''"
+    " WHERE incident_id IN (SELECT id FROM approvals_incident WHERE request_id = ANY($1))",
+]
+
+# These have no index by request, so they are swept once, for every erased request. A key's digest stays: without it a
+# resend would run again.
+_NO_FINGERPRINT = f"'{UUID(int=0)}'"
+_ERASED = "request_id IN (SELECT id FROM approvals_request WHERE erased_at IS NOT NULL)"
+_SWEEPS = [
+    f"DELETE FROM approvals_term WHERE {_ERASED}",
+    f"UPDATE approvals_proposalkey SET fingerprint = {_NO_FINGERPRINT}"
+    f" WHERE fingerprint <> {_NO_FINGERPRINT} AND {_ERASED}",
+]
+
+
+def erase(
+    *,
+    before: datetime | None = None,
+    subject: str | None = None,
+    rehearse: bool = False,
+    progress: Callable[[int], object] = lambda count: None,
+) -> Counter[Fate]:
+    """Those settled `before`, or of `subject`, or both. `rehearse` only counts. It can be run again after a crash."""
+    if before is None and not subject:
+        raise Refusal("Say what to erase: by age, by subject, or both.")
+    fates: Counter[Fate] = Counter()
+    cause = "subject" if subject else "age"
+    for page in _pages(before, subject):
+        epoch = current_epoch()
+        with snapshot() as database:
+            altered = {id for id, _ in check_these(database, [request.id for request in page]).problems}
+        # Erasing one that was altered would destroy the evidence, and leave it verifying.
+        fate_of = {each: Fate.ALTERED if str(each.id) in altered else _fate(each, epoch) for each in page}
+        if not rehearse and (ready := [each for each in page if fate_of[each] is Fate.ERASED]):
+            fate_of |= dict.fromkeys(_erase_these(ready, cause), Fate.OPEN)
+        fates.update(fate_of.values())
+        progress(len(page))
+    if not rehearse:
+        for statement in _SWEEPS:
+            sql.rows(f"WITH swept AS ({statement}) SELECT")
+        _end_sessions(subject)
+    return fates
+
+
+def _pages(before: datetime | None, subject: str | None) -> Iterator[list[Request]]:
+    chosen = Request.objects.for_lists().between(None, before).filter(erased_at=None)
+    if before:
+        chosen = chosen.filter(changed_at__lt=before)
+    if subject:
+        chosen = chosen.mentioning(subject).filter(subject=subject)
+    in_incident = Exists(Incident.objects.filter(request=OuterRef("pk"), resolved_at=None))
+    ordered = chosen.annotate(in_incident=in_incident).prefetch_related("agent").order_by("id")
+    page: list[Request] = list(ordered[:PAGE])
+    while page:
+        yield page
+        page = list(ordered.filter(id__gt=page[-1].id)[:PAGE])
+
+
+def _fate(request: Request, epoch: Epoch) -> Fate:
+    # A repeat is recognised by a predecessor's fingerprint too, and judged by how its last successor ended.
+    last = latest(load(request.successor_id)) if request.successor_id else request
+    if last.state in OPEN or request.due_at:
+        return Fate.OPEN
+    if vars(request)["in_incident"]:
+        return Fate.INCIDENT
+    if request.ordinal is not None and epoch.now - last.changed_at < _remembered_for(request, epoch):
+        return Fate.REPEATABLE
+    return Fate.ERASED
+
+
+def _remembered_for(request: Request, epoch: Epoch) -> timedelta:
+    tools = [tool_of(request)]
+    if active := active_policies(epoch).get(request.tool):
+        tools.append(active.policy.tools[request.tool])
+    return max(max(tool.repeat_window, tool.cooldown) for tool in tools)
+
+
+def _erase_these(requests: list[Request], cause: str) -> list[Request]:
+    """Returns those that have changed since they were read, which are left alone."""
+    with transaction.atomic():
+        erased = {
+            id for (id,) in sql.rows(_ERASE, [each.id for each in requests], [each.revision for each in requests])
+        }
+        if erased:
+            for statement in TEXT_ELSEWHERE:
+                sql.rows(f"WITH erased AS ({statement}) SELECT", list(erased))
+            chain.append(*(_erased_entry(each, cause) for each in requests if each.id in erased))
+    return [each for each in requests if each.id not in erased]
+
+
+def _erased_entry(request: Request, cause: str) -> chain.NewEntry:
+    kept = kept_digest(request.agent.name, request.tool, request.amount_minor, request.currency)
+    return entry(request, Event.PAYLOAD_ERASED, OPERATOR, {"cause": cause, "kept": kept})
+
+
+def _end_sessions(subject: str | None) -> None:
+    """A session key holds its subject, task and attributes."""
+    forget_ended_sessions()
+    if subject:
+        with transaction.atomic():
+            sessions = Key.objects.filter(parent__isnull=False, subject=subject)
+            ended = dict(sessions.values_list("pk", "agent__name"))
+            if ended:
+                Key.objects.filter(pk__in=ended).delete()
+                details = ({"agent": agent, "key": key} for key, agent in ended.items())
+                chain.append(*(chain.entry(Event.KEY_REVOKED, OPERATOR, detail=detail) for detail in details))

@@ -1,0 +1,47 @@
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from common.errors import Refusal
+from secondkey import runtime
+from secondkey.command import SecondkeyCommand
+from secondkey.database import schema
+from secondkey.embedded import backups
+
+
+class Command(SecondkeyCommand):
+    help = "Restore the embedded database, or let a restored database run again."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        load = self.subcommand(parser, "from", self.load, "Replace the embedded database with a backup.")
+        load.add_argument("file", type=Path, help="as `secondkey backup` wrote it")
+        load.add_argument("--yes", action="store_true", help="give up everything that the database holds now")
+        self.subcommand(parser, "acknowledge", self.acknowledge, "Record the break, read open writes back, and go on.")
+
+    def load(self, options: Namespace) -> None:
+        from audit import checkpoints, restored
+        from audit.epoch import current_epoch
+        from audit.models import Entry
+
+        if Entry.objects.exists() and not options.yes:
+            raise Refusal("This replaces everything that the database holds now. Add --yes to go ahead.")
+        with suppress(checkpoints.NotSigned):
+            checkpoints.sign_head()  # So that even the last second's events are missed afterwards.
+        runtime.disconnect()
+        backups.restore(options.file)
+        schema.migrate(always=True)
+        restored.forget()
+        self.say(f"Restored the database from {options.file}.")
+        if restored.behind(current_epoch()):
+            self.say("It is older than the audit log, so nothing runs until you run `secondkey restore acknowledge`.")
+
+    def acknowledge(self, options: Namespace) -> None:
+        from approvals.restore import acknowledge_restore
+
+        done = acknowledge_restore()
+        self.say(
+            f"Recorded the break: the log is as signed up to event {done.agrees_through:,}, "
+            f"and had reached event {done.lost_through:,}.",
+            f"Open writes that are now RECONCILING, to be read back and never sent: {done.writes:,}.",
+            "Execution goes on. Run `secondkey reconcile` to find what was proposed and run since the backup.",
+        )
