@@ -30,6 +30,8 @@ SCHEDULER_GRACE = timedelta(seconds=30)
 def problems(check: Check) -> list[str]:
     try:
         return list(check())
+    except psycopg.errors.UndefinedTable:
+        return ["It cannot be checked until the database is migrated."]
     except psycopg.Error as error:
         return [f"PostgreSQL is not available: {' '.join(str(error).split())}"]
     except (RedisError, OperationalError) as error:
