@@ -6,32 +6,33 @@ from typing import Any
 
 import orjson
 from django.conf import settings
+from django.http import HttpResponse
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.types import Message, Receive, Scope, Send
 
-from api import calls, mcp_tools, strict_json
+from api import calls, mcp_tools
+from api.asgi_io import Message, Receive, Send, read_body, send_response
 from api.responses import problem_for
 from api.threads import off_loop
+from common import strict_json
 from common.errors import Forbidden
 
 VISIT = "secondkey.visit"
 
 
-async def application(scope: Scope, receive: Receive, send: Send) -> None:
-    request, arrived = Request(scope, receive), time.monotonic()
+async def application(scope: Message, receive: Receive, send: Send) -> None:
+    arrived, headers = time.monotonic(), {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
     try:
-        body = await _read_body(request)
-        caller = await off_loop(_authenticate, request)
-        visit = mcp_tools.Visit(caller, body, arrived, request.headers.get("traceparent"))
-    except ClientDisconnect:
+        body = await read_body(receive)
+        if body is None or len(body) > strict_json.MOST_BYTES:
+            raise strict_json.TooLarge(f"The body is over the limit of {strict_json.MOST_BYTES:,} bytes.")
+        visit = mcp_tools.Visit(await off_loop(_authenticate, headers), body, arrived, headers.get("traceparent"))
+    except ConnectionAbortedError:
         return
     except Exception as error:
-        await _refusal(error)(scope, receive, send)
+        await send_response(_refusal(error), send)
         return
 
     unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -44,30 +45,23 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await manager.handle_request({**scope, VISIT: visit}, receive_again, send)
 
 
-async def _read_body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > strict_json.MOST_BYTES:
-            raise strict_json.TooLarge(f"The body is over the limit of {strict_json.MOST_BYTES:,} bytes.")
-    return bytes(body)
-
-
-def _authenticate(request: Request) -> calls.Caller:
-    if request.headers.get("origin", settings.SECONDKEY_URL) != settings.SECONDKEY_URL:  # as MCP requires of a server
+def _authenticate(headers: dict[str, str]) -> calls.Caller:
+    if headers.get("origin", settings.SECONDKEY_URL) != settings.SECONDKEY_URL:  # as MCP requires of a server
         raise Forbidden("A web page on another origin cannot call this server.")
-    caller = calls.authenticate(request.headers.get("authorization", ""))
+    caller = calls.authenticate(headers.get("authorization", ""))
     if caller.key.subject is None:
         raise Forbidden("MCP takes a session key, which says whom the calls are for. POST /api/v1/sessions gives one.")
     return caller
 
 
-def _refusal(error: Exception) -> Response:
+def _refusal(error: Exception) -> HttpResponse:
     """The API's status and headers, with a body that an MCP client can show."""
-    problem = problem_for(error)
-    code = types.INTERNAL_ERROR if problem.status_code >= 500 else types.INVALID_REQUEST
-    body = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": _detail(problem.content)}}
-    return Response(orjson.dumps(body), problem.status_code, {**problem.headers, "Content-Type": "application/json"})
+    response = problem_for(error)
+    code = types.INTERNAL_ERROR if response.status_code >= 500 else types.INVALID_REQUEST
+    refusal = {"code": code, "message": _detail(response.content)}
+    response.content = orjson.dumps({"jsonrpc": "2.0", "id": None, "error": refusal})
+    response["Content-Type"] = "application/json"
+    return response
 
 
 def _detail(problem: bytes) -> str:

@@ -9,7 +9,7 @@ from uuid import UUID
 from mcp.types import Tool, ToolAnnotations
 from pydantic import Field, ValidationError
 
-from api import calls, strict_json
+from api import calls
 from api.payloads import request_json
 from api.schemas import AnswerIn, CancelIn, ProposalIn, Strict
 from api.threads import off_loop
@@ -19,6 +19,7 @@ from approvals.cancel import cancel_as_agent
 from approvals.models import Request
 from approvals.states import NEVER_RAN, TOOK_EFFECT, Outcome, State
 from approvals.store import latest
+from common import strict_json
 from common.errors import Refusal
 from policy.terms import Code
 from policy.versions import active_policies

@@ -5,7 +5,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from secondkey_client import calls
 from secondkey_client.errors import (
@@ -19,10 +21,11 @@ from secondkey_client.errors import (
     Unconfirmed,
 )
 from secondkey_client.records import Arguments, Done, Outcome, Request, as_json
-from secondkey_client.task import current_task
+from secondkey_client.task import current_task, step
 from secondkey_client.transport import Invoke, Sleep, Steps, Transport
 
 T = TypeVar("T")
+FRESH_SECONDS = 5
 KEEP_REPORTING_SECONDS = 24 * 3600
 REPEATED = "This same call had already been carried out, so it was not done again. This is its first result."
 
@@ -90,6 +93,10 @@ def admit(gate: Transport, tool: str, arguments: Arguments, wait: float, *, clai
     """Waits up to `wait` for a person, and up to the gate's timeout for a busy target or for work under way."""
     people_until, work_until, repeated = time.monotonic() + wait, 0.0, False
     request = yield from calls.submit(gate, tool, arguments, claim=claim)
+    if current_task().step and _is_allowed_read(request) and _is_old(request):
+        # Nothing uses up a read's verdict, so a replay must not run on one from before a stop or a new policy.
+        with step(uuid4().hex):
+            request = yield from calls.submit(gate, tool, arguments, claim=claim)
     while "claim_token" not in request:
         if request.successor_id:
             request = yield from calls.get(gate, request)
@@ -156,11 +163,19 @@ def _see_through(gate: Transport, request: Request, seconds: float, claim: bool)
 def _ended(request: Request, changes: str, repeated: bool) -> Cleared | Done[Any]:
     if request.state not in ("EXECUTED", "VERIFIED"):
         raise (Failed if request.state == "FAILED" else Denied)(request, _joined(changes, request.for_model))
-    if request.run == "agent" and request.effect == "read" and request.verdict["kind"] == "ALLOW":
+    if _is_allowed_read(request):
         return Cleared(request, changes)
     again = REPEATED if repeated or request.run == "agent" else ""
     state = "" if request.effect == "read" else request.for_model
     return Done(request, request.result, ran=False, note=_joined(changes, again, state))
+
+
+def _is_allowed_read(request: Request) -> bool:
+    return request.run == "agent" and request.effect == "read" and request.verdict["kind"] == "ALLOW"
+
+
+def _is_old(request: Request) -> bool:
+    return time.time() - datetime.fromisoformat(request.created_at).timestamp() > FRESH_SECONDS
 
 
 def _finish_later(gate: Transport, cleared: Cleared, outcome: Outcome, result: object) -> None:

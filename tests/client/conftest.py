@@ -13,6 +13,7 @@ from tests.client.flaky import FlakyNetwork
 from tests.support.live import kill_tree
 
 ROOT = Path(__file__).parents[2]
+CLAUDE = ["claude_agent"] if os.environ.get("CLAUDE_SDK_PYTHON") else []
 POLICY = """
 policy: shop
 version: 1

@@ -100,6 +100,24 @@ def test_a_session_key_is_for_its_own_subject_only(shop):
         sandbox.propose("lookup", {})
 
 
+def test_a_forked_process_does_not_share_its_parents_connections(shop, processes, tmp_path):
+    (script := tmp_path / "forks.py").write_text(
+        """
+import os
+from secondkey_client import Secondkey
+
+gate = Secondkey(retry_for=0, timeout=5)
+gate.tools()
+child = os.fork()
+with gate.on_behalf_of(subject := str(os.getpid())):
+    assert {gate.propose("lookup", {}).on_behalf_of for _ in range(20)} == {subject}
+assert not child or os.waitpid(child, 0)[1] == 0
+"""
+    )
+    processes("").run(script, cwd=tmp_path, env=shop.env)
+    assert len(shop.client.requests()) == 40
+
+
 def test_a_client_over_its_rate_limit_waits_as_it_is_told(shop, settings, network):
     settings.RATE_LIMIT = 1
     client = Secondkey(network.url, shop.key)

@@ -4,7 +4,7 @@ The Claude Agent SDK is included when CLAUDE_SDK_PYTHON names the Python of an e
 """
 
 import json
-import os
+import shutil
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from ledger.models import Credit
+from tests.client.conftest import CLAUDE
 
-CLAUDE = ["claude_agent"] if os.environ.get("CLAUDE_SDK_PYTHON") else []
 IN_PROCESS = ["langchain", "langgraph", "openai_agents", "pydantic_ai"]
 every_framework = pytest.mark.parametrize("framework", IN_PROCESS + CLAUDE)
 
@@ -25,7 +25,7 @@ def refund(order, cents, call_id="call_1"):
 class Agent:
     def __init__(self, framework, processes, folder, env):
         self.framework, self.folder, self.env = framework, folder, env
-        self.adapter = "langchain" if framework == "langgraph" else framework
+        self.adapter = {"langgraph": "langchain", "openai_streamed": "openai_agents"}.get(framework, framework)
         self.processes, self.script = processes(self.adapter), []
 
     def start(self, *script, **options):
@@ -51,7 +51,7 @@ def agent(framework, processes, tmp_path, shop):
     return Agent(framework, processes, tmp_path, shop.env)
 
 
-@every_framework
+@pytest.mark.parametrize("framework", [*IN_PROCESS, "openai_streamed", *CLAUDE])
 def test_a_run_that_was_saved_resumes_in_a_new_process_hours_later_with_one_effect(agent, shop, clock):
     assert agent.start([refund("A1", 25000)]).paused
     assert agent.turn().paused, "nobody has decided yet"
@@ -240,6 +240,34 @@ def test_a_tool_that_raises_is_unknown_unless_it_says_that_nothing_happened(agen
 
     assert "FAILED" in turn.seen[0] and "The card is closed." in turn.seen[0]
     assert [request.state for request in shop.client.requests()] == ["RECONCILING", "FAILED"]
+
+
+@pytest.mark.parametrize("framework", CLAUDE)
+def test_a_built_in_tool_is_guarded_and_a_hook_that_raises_blocks_it(agent, shop):
+    def write(name, call_id):
+        return [[call_id, "Write", {"file_path": str(agent.folder / name), "content": "Hello."}]]
+
+    agent.start(write("allowed", "a"), [])
+    agent.start(write("blocked", "b"), url="http://127.0.0.1:not-a-port")  # httpx raises inside the hook
+
+    assert (agent.folder / "allowed").exists() and not (agent.folder / "blocked").exists()
+    assert [request.state for request in shop.client.requests()] == ["EXECUTED"]
+
+
+@pytest.mark.parametrize("framework", CLAUDE)
+def test_a_session_replayed_days_later_gets_the_first_result(agent, shop, clock):
+    agent.start([refund("A1", 25000)])
+    sessions, copy = agent.folder / "claude-sessions", agent.folder / "copy"
+    shutil.copytree(sessions, copy)
+    shop.approve(*shop.waiting())
+    agent.turn()
+    clock.advance(timedelta(days=3))
+    shutil.copytree(copy, sessions, dirs_exist_ok=True)
+
+    (told,) = agent.turn().seen
+
+    assert "not done again" in told and "refunded 25000 on A1" in told
+    assert (agent.effects, shop.waiting()) == (["A1 25000"], [])
 
 
 @pytest.mark.parametrize("framework", CLAUDE)

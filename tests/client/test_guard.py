@@ -29,6 +29,7 @@ from secondkey_client import (
 
 from approvals import questions
 from tests.cast import id_of
+from tests.client.conftest import POLICY
 from tests.support.waiting import free_port, until
 
 
@@ -312,6 +313,17 @@ def test_a_read_is_checked_each_time_and_its_result_stays_with_the_agent(shop, t
     lookup = shop.client.guard("lookup")(lambda order: statuses.pop())
     assert [lookup("A1"), lookup("A1")] == ["packed", "shipped"]
     assert [request.result for request in shop.client.requests()] == [None, None]
+
+
+def test_a_replayed_read_is_checked_again(shop, task, gate, clock):
+    lookup = shop.client.guard("lookup")(lambda order: "shipped")
+    with shop.client.step("look it up"):
+        clock.advance(timedelta(hours=-1))
+        assert lookup("A1") == "shipped"
+        clock.advance(timedelta(hours=1))
+        gate.apply(POLICY.replace("version: 1", "version: 2").replace("refund, lookup,", "refund,"))
+
+        assert raised(Denied, lookup, "A1").request.code == "TOOL_NOT_ALLOWED"
 
 
 def test_a_read_that_needs_a_person_runs_once_it_is_approved(shop, task):

@@ -24,7 +24,11 @@ def served(function):
 def respond(responses_so_far, results):
     seen[:] = results
     calls = next_calls(responses_so_far)
-    return [(id, PREFIX + name, arguments) for id, name, arguments in calls] if calls else "Done."
+    return (
+        [(id, name if name == "Write" else PREFIX + name, arguments) for id, name, arguments in calls]
+        if calls
+        else "Done."
+    )
 
 
 async def nothing():
@@ -36,10 +40,10 @@ async def turn():
     names = {PREFIX + each.__name__: OPTIONS["names"].get(each.__name__, each.__name__) for each in TOOLS}
     with scripted_claude(respond) as env:
         options = ClaudeAgentOptions(
-            tools=[],
+            tools=["Write"],
             mcp_servers={"shop": create_sdk_mcp_server("shop", tools=[served(each) for each in TOOLS])},
-            allowed_tools=list(names),  # so that only the hook stands in the way
-            hooks=guard_hooks(gate, names=names, unguarded=[PREFIX + "think"]),
+            allowed_tools=[*names, "Write"],  # so that only the hook stands in the way
+            hooks=guard_hooks(gate, names=names | {"Write": "anything"}, unguarded=[PREFIX + "think"]),
             resume=SAVED.read_text() if SAVED.exists() else None,
             setting_sources=[],
             env=env,

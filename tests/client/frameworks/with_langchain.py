@@ -1,6 +1,7 @@
 import asyncio
 
 from langchain.agents import create_agent
+from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -10,7 +11,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 from secondkey_client.langchain import SecondkeyMiddleware
-from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, seen
+from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, refund, seen
 
 THREAD = {"configurable": {"thread_id": "ticket-7"}}
 guard = SecondkeyMiddleware(gate, **OPTIONS)
@@ -27,6 +28,12 @@ class Scripted(BaseChatModel):
         calls = next_calls(sum(isinstance(each, AIMessage) for each in messages)) or []
         message = AIMessage("", tool_calls=[{"id": id, "name": name, "args": args} for id, name, args in calls])
         return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+@tool("refund")
+def refund_by_command(order: str, cents: int, runtime: ToolRuntime) -> Command:
+    """Refund an order."""
+    return Command(update={"messages": [ToolMessage(refund(order, cents), tool_call_id=runtime.tool_call_id)]})
 
 
 def graph_of_its_own(saver):
@@ -47,7 +54,7 @@ def given():
 
 def turn():
     with SqliteSaver.from_conn_string("checkpoints.db") as saver:
-        agent = create_agent(Scripted(), TOOLS, middleware=[guard], checkpointer=saver)
+        agent = create_agent(Scripted(), [refund_by_command, *TOOLS[1:]], middleware=[guard], checkpointer=saver)
         return ended(agent.invoke(given(), resumed_at()), agent.get_state(THREAD))
 
 

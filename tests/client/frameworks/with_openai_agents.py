@@ -1,8 +1,8 @@
 import asyncio
 
-from agents import Agent, RunState, SQLiteSession, function_tool, set_tracing_disabled
+from agents import Agent, Runner, RunState, SQLiteSession, function_tool, set_tracing_disabled
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-from secondkey_client.openai_agents import guard_tools, run
+from secondkey_client.openai_agents import guard_tools, released, run
 from stage import OPTIONS, SAVED, TOOLS, gate, job, next_calls, perform, seen
 
 set_tracing_disabled(True)
@@ -18,6 +18,15 @@ def respond(call):
     ]
 
 
+async def streamed(agent, given, **options):
+    while given:
+        result = Runner.run_streamed(agent, given, **options)
+        async for _ in result.stream_events():
+            pass
+        given = await released(result)
+    return result
+
+
 async def turn():
     model = ScriptedModel([ModelStep.respond(respond)] * 10)
     agent = Agent(name="support", model=model, tools=guard_tools(gate, map(function_tool, TOOLS), **OPTIONS))
@@ -25,7 +34,8 @@ async def turn():
     if job["action"] == "forge":
         for item in given.get_interruptions():
             given.approve(item)
-    result = await run(agent, given, session=SQLiteSession("ticket-7", "session.db"))
+    runner = streamed if job["framework"] == "openai_streamed" else run
+    result = await runner(agent, given, session=SQLiteSession("ticket-7", "session.db"))
     if result.interruptions:
         SAVED.write_text(result.to_state().to_string())
     return bool(result.interruptions)
