@@ -1,4 +1,4 @@
-"""How people sign in, and what the console adds to every request and page."""
+"""How people sign in, and how long they stay signed in."""
 
 from datetime import timedelta
 
@@ -6,8 +6,6 @@ from secondkey import environment, single_sign_on
 
 SIGNIN_APPS = ["allauth", "allauth.account", "allauth.mfa"]
 CONSOLE_MIDDLEWARE = ["console.signin.middleware.identify", "allauth.account.middleware.AccountMiddleware"]
-CONTEXT_PROCESSORS: list[str] = []
-SIGNIN_FORM_TARGETS: list[str] = []  # Origins that a sign-in form may be redirected to.
 
 SESSION_ENGINE = "accounts.sessions"
 SESSION_IDLE = timedelta(minutes=environment.number("SECONDKEY_SESSION_IDLE_MINUTES", 30, least=5))

@@ -3,8 +3,8 @@ from argparse import ArgumentParser, Namespace
 from accounts.agents import agent_named
 from accounts.models import Agent
 from approvals import stops
+from common.printable import printable
 from secondkey.command import SecondkeyCommand
-from secondkey.terminal import printable
 
 
 class Command(SecondkeyCommand):
