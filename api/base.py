@@ -1,7 +1,9 @@
 """How every endpoint authenticates, reads its body and reports errors."""
 
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
+import pydantic
 from django.http import Http404, HttpRequest
 from ninja import NinjaAPI, Router
 from ninja.errors import HttpError, ValidationError
@@ -13,6 +15,8 @@ from api.responses import problem_for
 from api.schemas import Problem
 from common import strict_json
 from connectors import replies
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
 
 
 class AgentRequest(HttpRequest):
@@ -55,6 +59,38 @@ class AgentApi(NinjaAPI):
                 operation["responses"]["4XX"] = {"description": "Refused. `detail` says why.", "content": content}
                 operation["responses"][503] = {"description": "The database is unreachable.", "content": content}
         return schema
+
+
+# The two busiest endpoints read their own parameters: django-ninja's way costs them a fifth of their time.
+
+
+def query_of(request: HttpRequest, model: type[Model]) -> Model:
+    return _validated("query", model, dict(parse_qsl(request.META.get("QUERY_STRING", ""))))
+
+
+def headers_of(request: HttpRequest, model: type[Model]) -> Model:
+    meta = request.META
+    given = {name: meta[key] for name in model.__pydantic_fields__ if (key := f"HTTP_{name.upper()}") in meta}
+    return _validated("header", model, given)
+
+
+def documented(**models: type[pydantic.BaseModel]) -> dict[str, Any]:
+    """OpenAPI for what is read by `query_of` and `headers_of`."""
+    return {
+        "parameters": [
+            {"in": place, "name": name.title().replace("_", "-") if place == "header" else name, "schema": schema}
+            | {"description": schema["description"]}
+            for place, model in models.items()
+            for name, schema in model.model_json_schema()["properties"].items()
+        ]
+    }
+
+
+def _validated(place: str, model: type[Model], values: dict[str, str]) -> Model:
+    try:
+        return model.model_validate(values)
+    except pydantic.ValidationError as error:
+        raise ValidationError([{"loc": (place, *each["loc"]), "msg": each["msg"]} for each in error.errors()]) from None
 
 
 def agent_api(*routers: Router) -> NinjaAPI:

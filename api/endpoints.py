@@ -6,16 +6,17 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Router
-from ninja.params.functions import Header, Query
+from ninja.params.functions import Query
 
 from api import calls
-from api.base import AgentRequest
+from api.base import AgentRequest, documented, headers_of, query_of
 from api.payloads import request_json
 from api.responses import json_response, problem_for
 from api.schemas import (
     AnswerIn,
     CancelIn,
     ClaimIn,
+    ProposalHeaders,
     ProposalIn,
     ReportIn,
     RequestOut,
@@ -23,6 +24,7 @@ from api.schemas import (
     SessionIn,
     SessionOut,
     ToolList,
+    WaitQuery,
 )
 from api.waiting import Wait, needs_its_agent
 from approvals import claims, questions
@@ -33,34 +35,28 @@ from approvals.store import latest
 from common.errors import Conflict
 
 WAIT = "secondkey.wait"  # where a view leaves a long poll for the ASGI application to finish
-
-Seconds = Annotated[float, Query(0, ge=0, le=120, description="Wait this long for the agent to have something to do.")]
-Follow = Annotated[bool, Query(False, description="Answer with the request's successor, if it has one.")]
-IdempotencyKey = Annotated[str | None, Header(None, alias="Idempotency-Key", min_length=1, max_length=255)]
+ARRIVED = "secondkey.arrived"
 
 router = Router(tags=["Agents"])
 
 
-@router.post("/requests", response=RequestOut)
-def propose(
-    request: AgentRequest,
-    body: ProposalIn,
-    wait: Seconds,
-    follow: Follow,
-    idempotency_key: IdempotencyKey,
-) -> HttpResponse:
+@router.post("/requests", response=RequestOut, openapi_extra=documented(query=WaitQuery, header=ProposalHeaders))
+def propose(request: AgentRequest, body: ProposalIn) -> HttpResponse:
     """Propose a tool call. A denial is an answer, not an error."""
-    traceparent = request.META.get("HTTP_TRACEPARENT")
-    made, token = calls.propose(request.auth, body, idempotency_key=idempotency_key, traceparent=traceparent)
+    query, headers = query_of(request, WaitQuery), headers_of(request, ProposalHeaders)
+    made, token = calls.propose(
+        request.auth, body, idempotency_key=headers.idempotency_key, traceparent=headers.traceparent
+    )
     if token:
         return json_response(request_json(made, token))
-    return _now_or_later(request, latest(made) if follow else made, wait, follow)
+    return _now_or_later(request, latest(made) if query.follow else made, query)
 
 
-@router.get("/requests/{uuid:id}", response=RequestOut)
-def get_request(request: AgentRequest, id: UUID, wait: Seconds, follow: Follow) -> HttpResponse:
+@router.get("/requests/{uuid:id}", response=RequestOut, openapi_extra=documented(query=WaitQuery))
+def get_request(request: AgentRequest, id: UUID) -> HttpResponse:
     """One request. With `wait`, it answers once the request is final, can be claimed, or has a question."""
-    return _now_or_later(request, calls.look(request.auth, id, follow=follow), wait, follow)
+    query = query_of(request, WaitQuery)
+    return _now_or_later(request, calls.look(request.auth, id, follow=query.follow), query)
 
 
 @router.get("/requests", response=RequestPage)
@@ -112,10 +108,11 @@ def open_session(request: AgentRequest, body: SessionIn) -> HttpResponse:
     return json_response(calls.start_session(request.auth, body))
 
 
-def _now_or_later(http: AgentRequest, request: Request, seconds: float, follow: bool) -> HttpResponse:
-    if seconds and not needs_its_agent(request):
-        http.META[WAIT] = Wait(http.auth, request.id, seconds, follow, since=http.META.get("secondkey.arrived", 0.0))
-    return json_response(request_json(request))
+def _now_or_later(http: AgentRequest, request: Request, query: WaitQuery) -> HttpResponse:
+    if not query.wait or needs_its_agent(request):
+        return json_response(request_json(request))
+    http.META[WAIT] = Wait(http.auth, request.id, query.wait, query.follow, since=http.META.get(ARRIVED, 0.0))
+    return HttpResponse()
 
 
 def _changing(http: AgentRequest, request_id: UUID, change: Callable[[], tuple[Request, str | None]]) -> HttpResponse:

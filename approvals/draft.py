@@ -9,6 +9,7 @@ from approvals.case import Case
 from approvals.models import Request
 from approvals.records import AssessmentRecord
 from approvals.states import Outcome, State
+from approvals.store import build
 from approvals.transition import entry, to_text
 from audit.canonical import digest
 from audit.chain import NewEntry
@@ -80,9 +81,7 @@ def draft(case: Case, notes: dict[str, Any], **fields: Any) -> Request:
         "reservations_text": to_text(reservations if case.passes else []),
         "execution_text": "{}",
     }
-    request = Request(**row | _start(case) | fields)
-    request.epoch, request.approvals = case.epoch, []
-    return request
+    return build((row | _start(case) | fields).items(), case.epoch, [])
 
 
 def first_entries(request: Request, case: Case, by: Actor) -> list[NewEntry]:

@@ -1,9 +1,12 @@
 """Reading a request, with its approving votes, the epoch and the clock, in one statement."""
 
+from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
 import orjson
 from django.db import DEFAULT_DB_ALIAS
+from django.db.models.base import ModelState
 
 from approvals.models import Approval, Ground, Request
 from audit import epoch
@@ -13,6 +16,7 @@ from policy.spec import Policy, Tool
 from policy.versions import compiled
 
 COLUMNS = [field.attname for field in Request._meta.concrete_fields]
+_EMPTY = dict.fromkeys(COLUMNS)
 
 _LOAD = f"""
 SELECT {", ".join(COLUMNS)}, {epoch.COLUMNS},
@@ -27,12 +31,19 @@ def load(request_id: UUID) -> Request:
     if found is None:
         raise NotFound("There is no such request.")
     *values, epoch_value, now, votes = found
-    request = Request.from_db(DEFAULT_DB_ALIAS, COLUMNS, values)
-    request.epoch = epoch.Epoch(epoch_value, now)
-    request.approvals = [
+    approvals = [
         Approval(voter_id, tuple(Ground(*ground) for ground in authority))
         for voter_id, authority in orjson.loads(votes or "[]")
     ]
+    return build(zip(COLUMNS, values, strict=True), epoch.Epoch(epoch_value, now), approvals)
+
+
+def build(columns: Iterable[tuple[str, Any]], as_of: epoch.Epoch, approvals: list[Approval]) -> Request:
+    """As unpickling does. The model's own constructor would take longer than the query."""
+    request = Request.__new__(Request)
+    vars(request).update(_EMPTY, epoch=as_of, approvals=approvals, _state=ModelState())
+    vars(request).update(columns)
+    request._state.db, request._state.adding = DEFAULT_DB_ALIAS, False
     return request
 
 

@@ -104,7 +104,7 @@ class Change:
 
     def add(self, request: Request) -> "Change":
         self._added = request
-        self._parts["new"] = {column: getattr(request, column) for column in COLUMNS}
+        self._parts["new"] = {column: value for column in COLUMNS if (value := vars(request)[column]) is not None}
         self._parts["terms"] = terms_of(request)
         self._caps.take(request.reservations)
         return self

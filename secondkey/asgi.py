@@ -19,7 +19,7 @@ from django.http import HttpResponse  # noqa: E402
 
 from api import waiting  # noqa: E402
 from api.asgi_io import MOST_BYTES, Message, Receive, Send, head_of, read_body, send_response  # noqa: E402
-from api.endpoints import WAIT  # noqa: E402
+from api.endpoints import ARRIVED, WAIT  # noqa: E402
 from api.payloads import request_json  # noqa: E402
 from api.responses import json_response, problem, problem_for  # noqa: E402
 from api.threads import off_loop  # noqa: E402
@@ -77,7 +77,7 @@ def _environ(scope: Message, body: bytes) -> dict[str, Any]:
         "CONTENT_LENGTH": str(len(body)),
         "wsgi.input": io.BytesIO(body),
         "wsgi.url_scheme": scope["scheme"],
-        "secondkey.arrived": time.monotonic(),
+        ARRIVED: time.monotonic(),
     }
     for raw_name, raw_value in scope["headers"]:
         if b"_" in raw_name:  # it would pass for the header with dashes, which a proxy vouches for

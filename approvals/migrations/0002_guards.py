@@ -68,7 +68,10 @@ CREATE TRIGGER new_epoch AFTER INSERT OR UPDATE OR DELETE ON approvals_teamlimit
 
 # One call, so that no lock is held while Python runs. Locks are taken in this order: request, caps, chain.
 COMMIT = """
-CREATE FUNCTION approvals_commit(change jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION approvals_commit(change jsonb) RETURNS void LANGUAGE plpgsql
+-- Each statement is planned once, and must keep to its index even if the table was empty then.
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+AS $$
 DECLARE
     r approvals_request;
     part jsonb;
