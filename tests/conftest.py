@@ -6,8 +6,13 @@ import tempfile
 from pathlib import Path
 
 import django
+import pytest
+from django.conf import settings
 
 from secondkey.embedded.layout import Layout
+
+if settings.configured:
+    raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE: the tests must choose their own database.")
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="sk-tests-")).resolve()
 SERVERS = Layout(SCRATCH)
@@ -40,3 +45,8 @@ def pytest_unconfigure():
 def pytest_xdist_auto_num_workers(config):
     """The whole suite uses every core. Chosen tests run in this process, which starts sooner."""
     return None if config.args_source == config.ArgsSource.TESTPATHS else 0
+
+
+def pytest_xdist_setupnodes():
+    """Or pytest-django would load the settings in each worker before this file has named that worker's servers."""
+    del os.environ["DJANGO_SETTINGS_MODULE"]

@@ -96,7 +96,7 @@ async def _serve(address: Address) -> None:
     loop, granian = asyncio.get_running_loop(), server(address)
 
     def stop() -> None:
-        granian.stop()
+        granian.stop()  # type: ignore[no-untyped-call]
         asgi.stop()
 
     shutdown.on_signal(lambda: loop.call_soon_threadsafe(stop))
