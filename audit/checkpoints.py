@@ -5,9 +5,10 @@ chain that contains the one before, so the newest vouches for them all, and olde
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import takewhile
 from math import log2
 from typing import Any, Self
 
@@ -66,11 +67,11 @@ class Checkpoint:
 
 def stored() -> list[Checkpoint]:
     """Oldest first."""
-    return [_parsed(line) for line in home.read(CHECKPOINTS_FILE).splitlines()]
+    return [_parsed(line) for line in _stored_lines()]
 
 
 def newest() -> Checkpoint | None:
-    lines = home.read(CHECKPOINTS_FILE).splitlines()
+    lines = _stored_lines()
     return _parsed(lines[-1]) if lines else None
 
 
@@ -123,7 +124,9 @@ def _head_after(earlier: list[Checkpoint]) -> Position:
         if earlier and not is_in_database(earlier[-1]):
             problems.add(f"The log no longer contains event {earlier[-1].seq} as it was signed.")
         else:
-            walk.run(links_between(database, walk.head.seq))
+            with closing(links_between(database, walk.head.seq)) as links:
+                # This is tried every second, so it must not read on and on past a broken link.
+                walk.run(takewhile(lambda _: not problems, links))
     if problems:
         raise NotSigned(f"No checkpoint was signed. {problems.first[0]} Run `secondkey audit verify`.")
     return walk.head
@@ -143,6 +146,10 @@ def _add(earlier: list[Checkpoint], head: Position) -> Checkpoint:
 
 def _lines(checkpoints: list[Checkpoint]) -> bytes:
     return "".join(f"{checkpoint.text}\n" for checkpoint in checkpoints).encode()
+
+
+def _stored_lines() -> list[bytes]:
+    return [line for line in home.read(CHECKPOINTS_FILE).splitlines() if line.strip()]
 
 
 def _parsed(line: bytes) -> Checkpoint:

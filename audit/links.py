@@ -1,6 +1,6 @@
 """Following the chain, link by link. Every hash is worked out again here, whatever the database says."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
@@ -52,12 +52,12 @@ class Problems:
         return [*self.first, f"There are {more:,} more."] if more else self.first
 
 
-def links_between(database: Database, after: int, through: int = LAST_SEQ) -> Iterator[Link]:
+def links_between(database: Database, after: int, through: int = LAST_SEQ) -> Generator[Link]:
     # From the start, also take in any row that has been put before the first.
     return links_where(database, "seq BETWEEN $1 AND $2", after + 1 if after else -LAST_SEQ - 1, through)
 
 
-def links_where(database: Database, condition: str, *parameters: object) -> Iterator[Link]:
+def links_where(database: Database, condition: str, *parameters: object) -> Generator[Link]:
     dumps, fragment = orjson.dumps, orjson.Fragment
     rows = stream(database, _SELECT.format(condition), *parameters)
     for seq, at, event, actor, request_id, trace_id, action_hash, detail, before, stated in rows:

@@ -1,5 +1,6 @@
 """Which version of each policy is in force."""
 
+import time
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ def activate(policy: Policy, *, by: Actor) -> PolicyVersion:
         check_successor(policy)
         PolicyVersion.objects.filter(name=policy.name, active=True).update(active=False)
         version = PolicyVersion.objects.create(
+            id=time.time_ns() // 1000,  # A sequence goes back with a restored backup, and `compiled` remembers by id.
             name=policy.name,
             version=policy.version,
             text=policy.text,

@@ -57,4 +57,4 @@ def _run(program: str, *arguments: str, **options: Any) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False, **options)
     if done.returncode:
         raise Refusal(f"{done.stderr.strip()}\nNothing was changed.")
-    return done.stdout
+    return str(done.stdout)

@@ -127,6 +127,7 @@ def test_events_that_only_seem_to_follow_the_checkpoint_are_not_signed(twenty, t
     log(2)
     tamper("UPDATE audit_entry SET prev_entry_hash = 'sha256:forged' WHERE seq = 21")
     rehash(tamper, 21)
+    log(5000)
 
     with pytest.raises(NotSigned, match="Event 21 does not follow from event 20"):
         checkpoints.sign_head()

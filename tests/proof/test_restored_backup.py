@@ -57,6 +57,7 @@ def restore(gate, cast, tmp_path):
         gate.approve(approved_later, cast.finance)
         bot.report(bot.claim(claimed))
         gate.work()
+        gate.apply(POLICY.replace("version: 1", "version: 2").replace("< 100", "< 100000"))
         position = verify_since().head
         lost = checkpoints.sign_head()
         assert (len(bank.effects), stops.active_stops(current_epoch())) == (2, [])
@@ -121,6 +122,13 @@ def test_once_acknowledged_open_writes_are_read_back_and_never_sent(restore, gat
     assert (resumed.problems.first, resumed.head) == ([], verify().head)
 
 
+def test_a_policy_that_was_lost_does_not_come_back_from_memory(restore, gate):
+    acknowledge_restore()
+    gate.apply(POLICY.replace("version: 1", "version: 2"))
+
+    assert restore.bot.propose("transfer", {"account": "z", "cents": 500})["state"] == "WAITING_FOR_APPROVAL"
+
+
 def test_an_acknowledgement_that_is_cut_short_leaves_the_stop_on(restore, gate, superuser, monkeypatch):
     def crash(*_):
         raise OSError("power cut")
@@ -146,6 +154,18 @@ def test_there_is_nothing_to_acknowledge_on_a_sound_database(history, gate):
     with pytest.raises(Conflict, match="no restore to acknowledge"):
         acknowledge_restore()
     assert gate.load(history.waiting).is_waiting
+
+
+def test_a_checkpoint_from_off_the_machine_reveals_that_the_home_was_restored_too(restore, home):
+    file = home / "audit" / "checkpoints.jsonl"
+    file.write_text(f"{checkpoints.stored()[0].text}\n")
+    assert stops.active_stops(current_epoch()) == []
+
+    file.write_text(f"{file.read_text()}\r\n{restore.lost.text}")
+    time.sleep(restored.TRUSTED_FOR_SECONDS)
+
+    assert stops.active_stops(current_epoch())
+    assert acknowledge_restore().lost_through == restore.lost.seq
 
 
 def test_unreadable_checkpoints_close_the_gate(history, gate, home):

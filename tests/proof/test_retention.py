@@ -146,3 +146,18 @@ def test_an_erased_request_can_be_neither_changed_nor_given_a_payload(bot, clock
     assert "amount has been changed since event" in verify().problems.first[0]
     tamper("UPDATE approvals_request SET amount_minor = 1, subject = 'cus_9'")
     assert "it has a payload, though event" in verify().problems.first[0]
+
+
+def test_a_successor_still_opens_once_its_predecessor_is_erased(bot, gate, cast, clock, client):
+    replaced = bot.propose("pay", {"to": "x", "cents": 500})
+    successor = supersede(gate.load(replaced), Cause.FACTS_CHANGED)
+    cutoff = clock.now()
+    gate.reject(successor, cast.finance)
+    clock.advance(timedelta(hours=4))
+
+    assert erase(before=cutoff) == {Fate.ERASED: 1}
+
+    client.force_login(cast.finance)
+    for request in (gate.load(replaced), successor):
+        assert client.get(f"/requests/{request.id}/").status_code == 200
+    assert bot.read(replaced, follow=1)["state"] == "REJECTED"
