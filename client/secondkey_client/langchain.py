@@ -1,7 +1,7 @@
 """LangChain and LangGraph. A call that needs a person interrupts the graph; resume it with `invoke(None, config)`."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, ParamSpec, TypeVar, Unpack
+from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
@@ -40,10 +40,8 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
     def _answer(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Steps[Answer]:
         adapter, call = self._adapter, request.tool_call
         name = call["name"]
-        answer: Answer
         if not adapter.guards(name):
-            answer = yield Invoke(lambda: handler(request))
-            return answer
+            return cast(Answer, (yield Invoke(lambda: handler(request))))
 
         def check(arguments: Arguments) -> None:
             schema = request.tool.tool_call_schema if request.tool else None
@@ -64,7 +62,7 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
             return ToolMessage(done.text, name=name, tool_call_id=call["id"], status="error")
         if not done.ran:
             return ToolMessage(str(done), name=name, tool_call_id=call["id"])
-        answer = done.value
+        answer: Answer = done.value
         if done.note and (message := _message_in(answer)):
             content = message.content
             note = {"type": "text", "text": done.note}

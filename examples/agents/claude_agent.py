@@ -27,8 +27,9 @@ def respond(earlier_replies: int, told: list[str]) -> Reply:
 
 
 async def no_prompt() -> AsyncIterator[dict[str, Any]]:
-    for message in ():
-        yield message
+    """An empty stream, so that the session goes on from its deferred call."""
+    return
+    yield
 
 
 async def main(model_env: dict[str, str]) -> None:

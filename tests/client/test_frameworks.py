@@ -248,8 +248,9 @@ def test_a_built_in_tool_is_guarded_and_a_hook_that_raises_blocks_it(agent, shop
         return [[call_id, "Write", {"file_path": str(agent.folder / name), "content": "Hello."}]]
 
     agent.start(write("allowed", "a"), [])
-    agent.start(write("blocked", "b"), url="http://127.0.0.1:not-a-port")  # httpx raises inside the hook
+    _, told = agent.start(write("blocked", "b"), url="http://127.0.0.1:not-a-port").seen  # httpx raises in the hook
 
+    assert "hook" in told
     assert (agent.folder / "allowed").exists() and not (agent.folder / "blocked").exists()
     assert [request.state for request in shop.client.requests()] == ["EXECUTED"]
 
