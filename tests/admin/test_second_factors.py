@@ -125,3 +125,12 @@ def test_a_passkey_that_is_nonsense_opens_nothing(cast, secret, client, credenti
 @pytest.mark.parametrize("typed", ["", "१२३४५६", "1" * 5000, "12\x0034"])
 def test_a_code_that_is_nonsense_opens_nothing(secret, typed):
     assert not gets_in_with(typed)
+
+
+def test_a_passkey_is_removed_only_by_its_owner_and_only_by_the_audited_way(cast):
+    passkey = Authenticator.objects.create(user=cast.manager, type="webauthn", data={"name": "Phone"})
+    path, owner = f"/accounts/2fa/passkeys/{passkey.pk}/remove/", Client()
+    owner.force_login(cast.manager)
+    assert signed_in(cast.admin).post(path).status_code == 404
+    assert owner.delete(path).status_code == 405
+    assert Authenticator.objects.exists()
