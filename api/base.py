@@ -1,5 +1,7 @@
 """How every endpoint authenticates, reads its body and reports errors."""
 
+import logging
+import time
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -10,13 +12,17 @@ from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from api.calls import Caller, authenticate
+from api.calls import Caller, Unauthorized, authenticate
+from api.rate_limit import RateLimited
 from api.responses import problem_for
 from api.schemas import Problem
 from common import strict_json
 from connectors import replies
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+log = logging.getLogger(__name__)
+_last_logged: dict[type[Exception], int] = {}
 
 
 class AgentRequest(HttpRequest):
@@ -28,7 +34,11 @@ class AgentKey(HttpBearer):
         return self.authenticate(request, request.META.get("HTTP_AUTHORIZATION", ""))
 
     def authenticate(self, request: HttpRequest, token: str) -> Caller:
-        return authenticate(token)
+        try:
+            return authenticate(token)
+        except (Unauthorized, RateLimited) as refusal:
+            _log_refusal(request, refusal)
+            raise
 
 
 class StrictParser(Parser):
@@ -84,6 +94,15 @@ def documented(**models: type[pydantic.BaseModel]) -> dict[str, Any]:
             for name, schema in model.model_json_schema()["properties"].items()
         ]
     }
+
+
+def _log_refusal(request: HttpRequest, refusal: Exception) -> None:
+    """At most one line a second of each kind, so that a flood of calls is not a flood of lines."""
+    second = int(time.monotonic())
+    if _last_logged.get(type(refusal)) != second:
+        _last_logged[type(refusal)] = second
+        client = request.META.get("REMOTE_ADDR")
+        log.warning("Refused %s %s from %s: %s", request.method, request.path[:200], client, refusal)
 
 
 def _validated(place: str, model: type[Model], values: dict[str, str]) -> Model:

@@ -23,6 +23,7 @@ from approvals.submit import submit
 from approvals.transition import Stale, retried
 from audit.epoch import Epoch, current_epoch
 from common.errors import Conflict, Forbidden, Refusal
+from policy.explain import explain_to_agent
 from policy.versions import active_policies
 
 TRACEPARENT = re.compile(r"00-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
@@ -92,8 +93,6 @@ def page_of_requests(
 
 def tools(caller: Caller) -> list[dict[str, Any]]:
     """In the shape of `schemas.ToolOut`."""
-    from policy.explain import explain_to_agent
-
     listed = []
     for name, active in sorted(active_policies(caller.epoch).items()):
         if name in active.policy.tools_for(caller.key.agent.roles):

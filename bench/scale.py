@@ -1,0 +1,114 @@
+"""Pages and commands on a long history."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from approvals.models import Request
+from audit.models import Entry
+from bench import history
+from bench.rig import CREDITS, Rig, p95, scratch_gate, times
+from secondkey import ROOT
+
+SMALL = 1000
+
+
+@contextmanager
+def gate_with_history(stored: int, still_waiting: int) -> Iterator[Rig]:
+    with scratch_gate() as gate:
+        with history.a_year_ago():
+            gate.apply_policies("refunds", CREDITS)
+            settled, waiting = history.originals()
+        history.multiply(settled, waiting, stored=stored, still_waiting=still_waiting)
+        history.catch_up()
+        yield gate
+
+
+def pages(size: int = 1_000_000) -> None:
+    small, large = _time_pages(SMALL, 100), _time_pages(size, size // 100)
+    print(f"{'':<28}{f'{SMALL:,} stored':>14}{f'{size:,} stored':>20}{'ratio':>8}{'p95':>10}")
+    for name in small:
+        few, many = median(small[name]), median(large[name])
+        print(f"{name:<28}{few:>11.1f} ms{many:>17.1f} ms{many / few:>7.2f}x{p95(large[name]):>7.1f} ms")
+
+
+def commands(size: int = 100_000) -> None:
+    with gate_with_history(size, 0) as gate, tempfile.TemporaryDirectory() as folder:
+        events, requests = Entry.objects.count(), Request.objects.count()
+        writes, today = Request.objects.exclude(effect="read").count(), datetime.now(UTC).date()
+        exported, key, payments, candidate = (Path(folder, name) for name in ("log", "key", "csv", "policy.yaml"))
+        key.write_text(gate.cli("audit", "public-key").stdout)
+        payments.write_text(_payments(size))
+        policy = (ROOT / "examples" / "refunds.yaml").read_text()
+        candidate.write_text(policy.replace("<= 100000 ", "<= 90000 ").replace("version: 4", "version: 5"))
+        refunds = Request.objects.exclude(tool="credit").count()
+
+        run = partial(_run, gate)
+        idle = min(run("audit", "public-key")[0] for _ in range(3))
+        print(f"{requests:,} requests and {events:,} events. Times include {idle:.1f} s of start-up.")
+        for name, count, unit, (seconds, megabytes) in (
+            ("audit verify", events, "events", run("audit", "verify")),
+            ("audit export", events, "events", run("audit", "export", into=exported)),
+            ("audit verify --file", events, "events", run("audit", "verify", "--file", exported, "--public-key", key)),
+            ("report", writes, "rows", run("report", "--from", today - timedelta(days=400), "--to", today)),
+            (
+                "policy backtest",
+                refunds,
+                "requests",
+                run("policy", "backtest", candidate, "--from", today - timedelta(days=400)),
+            ),
+            ("ledger import", size, "rows", run("ledger", "import", payments)),
+        ):
+            print(f"{name}: {count / seconds:,.0f} {unit} a second, in {megabytes:.0f} MB")
+
+
+def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
+    with gate_with_history(stored, still_waiting) as gate:
+        gate.start()
+        agent = gate.new_agent()
+        manager, auditor = gate.new_person("support_manager"), gate.new_person("auditor")
+        refunds = Request.objects.filter(tool="payments.refund_create", state="VERIFIED", risk_tier=2)
+        settled = refunds.order_by("-id")[20]
+        waiting = Request.objects.filter(state="WAITING_FOR_APPROVAL").latest("id")
+        order, customer = settled.action["arguments"]["order_id"], settled.subject
+        managers, auditors = partial(partial, manager.send, "GET"), partial(partial, auditor.send, "GET")
+        actions: dict[str, Callable[[], object]] = {
+            "queue": managers("/"),
+            "review page, waiting": managers(f"/requests/{waiting.id}/"),
+            "review page, settled": managers(f"/requests/{settled.id}/"),
+            "search by order": managers(f"/?q={order}"),
+            "search by customer": managers(f"/?q={customer}"),
+            "history": managers("/?queue=history"),
+            "history, filtered": managers("/?queue=history&state=REJECTED&tool=payments.refund_create"),
+            "proposing": agent.ask_for_credit,
+            "audit log": auditors("/audit/"),
+            "case file": auditors(f"/audit/cases/{settled.id}/"),
+            "dashboard": auditors("/insights/"),
+            "incidents": auditors("/incidents/"),
+        }
+        time.sleep(10)  # for the jobs that run at start
+        return {name: times(action, 100) for name, action in actions.items()}
+
+
+def _run(gate: Rig, *words: object, into: Path = Path(os.devnull)) -> tuple[float, float]:
+    """Seconds taken, and peak memory in MB."""
+    began = time.perf_counter()
+    with into.open("wb") as output:
+        process = subprocess.Popen([*gate.command, *map(str, words)], env=gate.env, stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{words} failed.")
+    return time.perf_counter() - began, usage.ru_maxrss / 1000
+
+
+def _payments(count: int) -> str:
+    header = "order_id,customer_id,order_total,currency,payment_id,amount,card_last4,captured_at,fraud_signal\n"
+    row = "new-{0},cus_{0},{1}.50,INR,pay-{0},{1}.50,4242,2026-12-28T10:00:05+05:30,none\n"
+    return header + "".join(row.format(number, 1 + number % 5000) for number in range(count))

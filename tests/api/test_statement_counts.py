@@ -1,0 +1,50 @@
+"""The hot paths' round trips to PostgreSQL. One more is a cost on every call, so it should be a choice."""
+
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+from django.test import Client
+
+from approvals.execute import work_on
+from tests.cast import id_of
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """Counts at the driver, since Django does not see the prepared ones."""
+    sent, execute = [], psycopg.Cursor.execute
+    monkeypatch.setattr(psycopg.Cursor, "execute", lambda *a, **k: (sent.append(a[1]), execute(*a, **k))[1])
+    monkeypatch.setattr("audit.restored.TRUSTED_FOR_SECONDS", 3600)
+
+    @contextmanager
+    def exactly(count):
+        sent.clear()
+        yield
+        assert count is None or len(sent) == count, sent
+
+    return exactly
+
+
+def test_an_approval_from_proposal_to_confirmation(gate, cast, statements):
+    gate.apply("goodwill")
+    agent, browser = gate.agent("support_agent"), Client()
+    browser.force_login(cast.manager)
+    for subject, counts in (("to warm up", [None] * 4), ("counted", [4, 3, 6, 2])):
+        with statements(counts[0]):  # key, repeats, cap, commit
+            request = agent.propose("goodwill.grant", {"amount_minor": 50000, "because": "long wait"}, subject)
+        with statements(counts[1]):  # session, request, commit
+            form = {"decision": "approve", "action_hash": request["action_hash"]}
+            assert browser.post(f"/requests/{request['id']}/decide/", form).status_code == 302
+        with statements(counts[2]):  # request, cap, commit, the credit, its read-back, commit
+            work_on(id_of(request))
+        with statements(counts[3]):  # key, request
+            assert agent.read(request)["state"] == "VERIFIED"
+
+
+def test_an_allowed_read(gate, statements):
+    gate.apply("support")
+    agent = gate.agent("assistant")
+    for count in (None, 2):  # key, commit
+        with statements(count):
+            agent.propose("lookup_order", {"orderId": "A"})
