@@ -30,13 +30,13 @@ def test_an_approval_from_proposal_to_confirmation(gate, cast, statements):
     gate.apply("goodwill")
     agent, browser = gate.agent("support_agent"), Client()
     browser.force_login(cast.manager)
-    for subject, counts in (("to warm up", [None] * 4), ("counted", [4, 3, 6, 2])):
-        with statements(counts[0]):  # key, repeats, cap, commit
+    for subject, counts in (("to warm up", [None] * 4), ("counted", [3, 3, 5, 2])):
+        with statements(counts[0]):  # key, repeats, commit
             request = agent.propose("goodwill.grant", {"amount_minor": 50000, "because": "long wait"}, subject)
         with statements(counts[1]):  # session, request, commit
             form = {"decision": "approve", "action_hash": request["action_hash"]}
             assert browser.post(f"/requests/{request['id']}/decide/", form).status_code == 302
-        with statements(counts[2]):  # request, cap, commit, the credit, its read-back, commit
+        with statements(counts[2]):  # request, commit, the credit, its read-back, commit
             work_on(id_of(request))
         with statements(counts[3]):  # key, request
             assert agent.read(request)["state"] == "VERIFIED"
