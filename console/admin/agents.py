@@ -32,7 +32,7 @@ def show(request: Visit, agent_id: int) -> HttpResponse:
 def add(request: Visit) -> HttpResponse:
     require_recent_proof(request)
     form = NewAgent(posted(request))
-    form.offer(roles.for_agents(epoch_of(request)))
+    form.offer_roles(roles.for_agents(epoch_of(request)))
     if form.is_valid():
         with form.showing_refusals():
             given = form.cleaned_data
@@ -48,7 +48,7 @@ def change(request: Visit, agent_id: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=agent_id)
     require_recent_proof(request)
     form = ChangeAgent(posted(request), {"roles": agent.roles, "team": agent.team})
-    form.offer(roles.for_agents(epoch_of(request)))
+    form.offer_roles(roles.for_agents(epoch_of(request)))
     if form.is_valid():
         with form.showing_refusals():
             agents.change_agent(agent, form.chosen_roles, team=form.cleaned_data["team"], by=request.user)

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -26,9 +26,9 @@ class RolesForm(Form):
     roles = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple, required=False)
     other_roles = forms.CharField(required=False, help_text="Any that are not listed, separated by commas.")
 
-    def offer(self, roles: Iterable[str]) -> None:
-        self.fields["roles"].choices = choices = [(role, role) for role in sorted(roles)]  # type: ignore[attr-defined]
-        if not choices:
+    def offer_roles(self, roles: Collection[str]) -> None:
+        self.offer("roles", [(role, role) for role in sorted(roles)])
+        if not roles:
             del self.fields["roles"]
             self.fields["other_roles"].label = "Roles"
             self.fields["other_roles"].help_text = "As a policy will name them, separated by commas."
@@ -100,4 +100,4 @@ class NewStop(Form):
         self.scopes: dict[str, dict[str, Any]] = {"everything": {}}
         self.scopes |= {f"The agent {agent.name}": {"agent": agent} for agent in sorted(agents, key=str)}
         self.scopes |= {f"The tool {tool}": {"tool": tool} for tool in sorted(tools)}
-        self.fields["scope"].choices = [(name, name[0].upper() + name[1:]) for name in self.scopes]  # type: ignore[attr-defined]
+        self.offer("scope", [(name, name[0].upper() + name[1:]) for name in self.scopes])

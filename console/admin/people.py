@@ -45,7 +45,7 @@ def show(request: Visit, person_id: int) -> HttpResponse:
 def add(request: Visit) -> HttpResponse:
     require_recent_proof(request)
     form = NewPerson(posted(request), initial={"invite": not settings.OIDC})
-    form.offer(roles.for_people(epoch_of(request)))
+    form.offer_roles(roles.for_people(epoch_of(request)))
     if form.is_valid():
         with form.showing_refusals():
             person = people.add_person(form.cleaned_data["name"], **form.description, by=request.user)
@@ -61,7 +61,7 @@ def change(request: Visit, person_id: int) -> HttpResponse:
     require_recent_proof(request)
     present = {field: getattr(person, field) for field in people.DESCRIPTION} | {"aliases": "\n".join(person.aliases)}
     form = ChangePerson(posted(request), present)
-    form.offer(roles.for_people(epoch_of(request)))
+    form.offer_roles(roles.for_people(epoch_of(request)))
     if form.is_valid():
         with form.showing_refusals():
             people.change_person(person_id, **form.description, by=request.user)
