@@ -29,10 +29,12 @@ class Entry(Strict):
     captured_minor: PositiveMinor
     card_last4: str = Field(pattern=r"^([0-9]{4})?$", description="Empty where no card was used.")
     captured_at: Moment
-    fraud_signal: Id | None = Field(None, description="Left as it is if not given. A new order's is `none`.")
-    status: Id | None = Field(None, description="Left as it is if not given. A new order's is `paid`.")
-    refunded_minor: Minor = Field(0, description="All refunds so far. Any more than the ledger has is recorded.")
-    provider_payment_id: Id | None = Field(None, description="The provider's id, if it is not `payment_id`.")
+    fraud_signal: Id | None = Field(default=None, description="Left as it is if not given. A new order's is `none`.")
+    status: Id | None = Field(default=None, description="Left as it is if not given. A new order's is `paid`.")
+    refunded_minor: Minor = Field(
+        default=0, description="All refunds so far. Any more than the ledger has is recorded."
+    )
+    provider_payment_id: Id | None = Field(default=None, description="The provider's id, if it is not `payment_id`.")
 
 
 class Row(Entry):
