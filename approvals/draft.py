@@ -87,7 +87,7 @@ def draft(case: Case, notes: dict[str, Any], **fields: Any) -> Request:
 def first_entries(request: Request, case: Case, by: Actor) -> list[NewEntry]:
     """Proposed, checked, any attempt to get round the gate, and the state that it starts in."""
     verdict = case.verdict
-    proposed: dict[str, Any] = {"payload": payload_digest(request)}
+    proposed: dict[str, Any] = {"payload": payload_digest(request.proposal_text, request.assessment_text)}
     checked: dict[str, Any] = {"kind": verdict.kind}
     if case.active:  # any other tool name is the model's free text
         proposed["tool"] = request.tool
@@ -114,9 +114,9 @@ def first_entries(request: Request, case: Case, by: Actor) -> list[NewEntry]:
     ]
 
 
-def payload_digest(request: Request) -> str:
+def payload_digest(proposal_text: str, assessment_text: str) -> str:
     """Covers what was stored with the action, which the action hash does not."""
-    return digest(f"{request.proposal_text}\n{request.assessment_text}")
+    return digest(f"{proposal_text}\n{assessment_text}")
 
 
 def _start(case: Case) -> dict[str, Any]:

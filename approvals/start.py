@@ -13,6 +13,7 @@ from approvals.store import load
 from approvals.supersede import supersede
 from approvals.transition import Change, Stale, TargetBusy, to_text, transition
 from audit.events import GATE, Actor
+from audit.restored import behind
 from common.errors import Conflict
 from connectors.base import Unavailable
 from policy.terms import Call
@@ -38,6 +39,8 @@ def start(request: Request, *, by: Actor, lease: timedelta, claim_digest: str | 
     if request.holds_target and request.due_at and request.due_at > request.epoch.now:
         raise NotYet("This request is already being started.")
     try:
+        if behind(request.epoch):  # Nor can it expire or be replaced: it may have run since the backup.
+            raise _postponed(request, "The emergency stop is on.")
         if expire_if_due(request) or withdraw_if_outdated(request):
             raise Ended(f"This request is {request.state}.")
         if stop_for(request.epoch, request.agent_id, request.tool):

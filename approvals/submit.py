@@ -91,6 +91,8 @@ def _answered_before(key: dict[str, Any]) -> Request | None:
         key["agent_id"],
         key["key"],
     )
+    if found and not found[1].int:
+        raise Conflict("This Idempotency-Key belongs to a request that has been erased.")
     if found and found[1] != key["fingerprint"]:
         raise Conflict("This Idempotency-Key was used for another subject, tool or arguments.")
     return load(found[0]) if found else None

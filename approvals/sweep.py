@@ -14,7 +14,9 @@ from approvals.start import expire_if_due
 from approvals.states import NOT_STARTED
 from approvals.store import load
 from approvals.transition import Change, Stale, entry
+from audit.epoch import current_epoch
 from audit.events import GATE, Event
+from audit.restored import behind
 from common import sql
 
 BATCH = 500
@@ -52,6 +54,8 @@ def hand_out_work() -> None:
 
 def keep_time() -> None:
     """Expire, remind and escalate. Each is a conditional commit, so each happens once however many sweeps run."""
+    if behind(current_epoch()):
+        return
     _each(_EXPIRED, lambda request: request.state in NOT_STARTED and expire_if_due(request))
     _each(_OVERDUE, _chase)
 

@@ -21,6 +21,7 @@ from approvals.terms import terms_of
 from audit import chain
 from audit.epoch import Epoch
 from audit.events import Actor, Event
+from audit.restored import behind
 from common import sql
 from common.errors import Conflict
 
@@ -126,6 +127,8 @@ class Change:
         if to not in TRANSITIONS.get(was, ()):
             raise Conflict(f"This request is {was}, so it cannot become {to}.")
         if to in NEVER_RAN:
+            if restored := behind(request.epoch):
+                raise Stale(restored.reason)  # It may have run since the backup.
             self._caps.give_back(request.reservations)
         elif was in NEVER_RAN:
             self._caps.take(request.reservations, must_fit=False)  # it did happen, whether or not there is room

@@ -1,6 +1,6 @@
 """A person approves or rejects the exact action that their page showed."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +14,7 @@ from approvals.seats import Seats
 from approvals.states import State
 from approvals.store import load
 from approvals.transition import Change, entry, retried, to_text
+from audit.canonical import digest
 from audit.events import GATE, Event
 from common.errors import Conflict, Forbidden, Refusal
 
@@ -59,7 +60,7 @@ def vote(
     }
     change = Change(epoch=request.epoch, before=seats.deadline(filled))
     change.include(vote=row | {"voter_id": by.pk, "note": note, "at": now})
-    change.log(entry(request, Event.VOTE_CAST, by.actor, row))
+    change.log(entry(request, Event.VOTE_CAST, by.actor, row | {"record": vote_digest(now, note)}))
     if rejecting:
         rejection = to_text(RejectionRecord(reason_code=reason_code, message=message or None))
         change.move(request, State.REJECTED, by=by.actor, decided_at=now, rejection_text=rejection)
@@ -79,6 +80,11 @@ def vote(
         change.set(request, open_roles=seats.open_roles(cast))
     change.commit()
     return request
+
+
+def vote_digest(at: datetime, note: str) -> str:
+    """Covers what a vote's row holds and its event must not."""
+    return digest(f"{at.astimezone(UTC).isoformat()}\n{note}")
 
 
 def why_not_open(request: Request) -> str | None:

@@ -20,13 +20,14 @@ from tqdm import tqdm
 
 from accounts.agents import add_agent
 from accounts.people import add_person
+from approvals.draft import payload_digest
 from approvals.execute import work_on
 from approvals.ids import new_id
 from approvals.models import Request, Term, Vote
 from approvals.proposal import Proposal
 from approvals.store import COLUMNS
 from approvals.submit import submit
-from approvals.voting import vote
+from approvals.voting import vote, vote_digest
 from audit.canonical import digest
 from audit.epoch import current_epoch
 from audit.events import OPERATOR
@@ -154,7 +155,7 @@ class _Copier:
         new["fingerprint"] = UUID(bytes=hashlib.sha256(request_id.bytes).digest()[:16])
         new["parties"] = [new["subject"]]
         own = {"request_id": request_id, "action_hash": new["action_hash"]}
-        payloads = [digest(f"{row['proposal_text']}\n{row['assessment_text']}") for row in (old, new)]
+        payloads = [payload_digest(row["proposal_text"], row["assessment_text"]) for row in (old, new)]
         requests, terms, votes, entries = self.rows.values()
         requests.append(new)
         terms += ({"term": moved(term), "request_id": request_id} for term in original.terms)
@@ -162,6 +163,8 @@ class _Copier:
             votes.append(cast | own | {"at": cast["at"] + shift, "authority": orjson.dumps(cast["authority"]).decode()})
         for entry in original.entries:
             detail = entry["detail"].replace(old_id, id_text).replace(*payloads)
+            for cast in original.votes:
+                detail = detail.replace(*(vote_digest(cast["at"] + by, cast["note"]) for by in (timedelta(), shift)))
             entries.append(self._linked(entry | own | {"at": at, "detail": detail}))
 
     def flush(self, connection: psycopg.Connection[Any]) -> None:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import orjson
 
 from approvals.draft import payload_digest
-from approvals.models import Request
 from approvals.states import SETTLED, State
+from approvals.voting import vote_digest
 from audit.canonical import canonical, digest
 from audit.events import Event
 from audit.snapshot import Database, fetch
@@ -163,11 +163,11 @@ def _differences(request: Stored, events: list[Row], votes: list[Row]) -> Iterat
     elif settled and request.outcome != orjson.loads(settled[6]).get("outcome", request.outcome):
         yield f"event {settled[1]} records another outcome."
     if votes or cast_votes:
-        yield from _vote_differences(votes, cast_votes)
+        yield from _vote_differences(votes, cast_votes, request.erased)
 
 
 def _payload_differences(request: Stored, seq: int, action_hash: str, payload: str) -> Iterator[str]:
-    if payload_digest(cast(Request, request)) != payload:
+    if payload_digest(request.proposal_text, request.assessment_text) != payload:
         yield f"its proposal or evidence has been changed since event {seq}."
     if digest(request.action_text) != action_hash:
         yield f"its action has been changed: it does not match the hash in event {seq}."
@@ -200,7 +200,7 @@ def _erasure_differences(request: Stored, erased: Row | None) -> Iterator[str]:
         yield f"its agent, tool or amount has been changed since event {erased[1]}."
 
 
-def _vote_differences(votes: list[Row], events: list[Row]) -> Iterator[str]:
+def _vote_differences(votes: list[Row], events: list[Row], erased: bool) -> Iterator[str]:
     stored = {vote[1]: vote for vote in votes}
     if len(stored) < len(votes):
         yield "one person has several votes on it."
@@ -215,6 +215,8 @@ def _vote_differences(votes: list[Row], events: list[Row]) -> Iterator[str]:
             (detail["decision"], action_hash, detail["authority"], detail["reason_code"]),
         ):
             yield f"the vote of {voter} has been changed: event {seq} records another {wrong}."
+        if vote[7] if erased else vote_digest(vote[6], vote[7]) != detail["record"]:
+            yield f"the vote of {voter} has been changed: event {seq} records another note or time."
     for voter in stored:
         yield f"it has a vote of {voter} that the log does not record."
 

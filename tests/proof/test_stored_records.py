@@ -21,6 +21,8 @@ REQUEST_CHANGES = [
     ("erased_at = now(), action_text = '{}'", "the log records no erasure"),
 ]
 VOTE_CHANGES = [
+    ("note = 'Checked.'", "another note or time"),
+    ("at = at - interval '1 day'", "another note or time"),
     ("decision = 'reject'", "another decision"),
     ("authority = '[[\"finance\", null]]'", "another authority"),
     ("action_hash = 'sha256:other'", "another action hash"),
