@@ -42,18 +42,20 @@
 
   // Forms are added when they become possible, and never touched again: somebody may be typing in one.
   function addMissing(parent, fresh) {
-    for (const child of [...fresh.children].filter((each) => !document.getElementById(each.id))) {
-      if (!document.getElementById(child.firstElementChild.id)) htmx.process(parent.appendChild(child));
-    }
+    const missing = [...fresh.children].filter((each) => !document.getElementById(each.id));
+    missing.forEach((each) => htmx.process(parent.appendChild(each)));
   }
 
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
-    if (!detail.elt.hasAttribute("data-feeds-live") || detail.xhr.status !== 200) return;
+    if (!detail.elt.hasAttribute("data-feeds-live")) return;
+    // They may no longer see it, so its buttons must not stay on offer.
+    if ([403, 404].includes(detail.xhr.status)) location.replace(detail.elt.getAttribute("hx-get"));
+    if (detail.xhr.status !== 200) return;
     const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
     for (const fresh of page.querySelectorAll("[data-live]")) {
       const old = document.getElementById(fresh.id);
-      if (old) ({ rows: mergeRows, add: addMissing })[fresh.dataset.live]?.(old, fresh);
-      if (old && !fresh.dataset.live) replace(old, fresh);
+      const update = { rows: mergeRows, add: addMissing }[fresh.dataset.live] ?? replace;
+      if (old) update(old, fresh);
     }
   });
 

@@ -19,6 +19,7 @@
 
   document.addEventListener("keydown", (event) => {
     const sheet = document.querySelector(".sheet:popover-open");
+    if (sheet && event.key === "Escape") return sheet.hidePopover();
     if (sheet && event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) {
       event.preventDefault();
       return sheet.querySelector(".button.primary, form button")?.click();
@@ -39,11 +40,15 @@
     "toggle",
     ({ target, newState }) => {
       if (!target.matches(".sheet") || newState !== "open" || target.contains(document.activeElement)) return;
+      document.querySelectorAll(".sheet:popover-open").forEach((each) => each !== target && each.hidePopover());
       const first = target.querySelector("input:not([type=hidden]), textarea, select");
       (first?.matches("[type=text], textarea") ? first : target).focus();
     },
     true,
   );
+
+  const [side, current] = [".side", ".side .request-row[aria-current]"].map((each) => document.querySelector(each));
+  if (current) side.scrollTop = current.offsetTop - side.clientHeight / 2;
 
   const boxes = [...document.querySelectorAll("#batch [name=ticked]")];
   document.getElementById("batch")?.addEventListener("change", ({ target }) => {

@@ -33,7 +33,7 @@ def decide(request: Visit, request_id: UUID) -> HttpResponse:
         vote(request_id, by=request.user, **posted)
     except Refusal as refusal:
         rejecting = posted["decision"] == Decision.REJECT
-        form = RejectForm(request.POST, auto_id="reject-%s") if rejecting else Form(request.POST)
+        form = RejectForm(request.POST) if rejecting else Form(request.POST)
         form.refuse(refusal)
         return _refused(request, request_id, "reject" if rejecting else "approve", form)
     return _to(request, request_id, "next/")
@@ -42,7 +42,7 @@ def decide(request: Visit, request_id: UUID) -> HttpResponse:
 @signed_in
 @require_POST
 def ask(request: Visit, request_id: UUID) -> HttpResponse:
-    form = AskForm(request.POST, auto_id="ask-%s")
+    form = AskForm(request.POST)
     if form.is_valid():
         with form.showing_refusals():
             questions.ask(request_id, form.cleaned_data["question"], by=request.user)
@@ -79,7 +79,7 @@ def amend_label(request: Visit, request_id: UUID) -> HttpResponse:
 @signed_in
 @require_POST
 def cancel(request: Visit, request_id: UUID) -> HttpResponse:
-    form = CancelForm(request.POST, auto_id="cancel-%s")
+    form = CancelForm(request.POST)
     if form.is_valid():
         with form.showing_refusals():
             cancel_as_person(request_id, form.cleaned_data["reason"], by=request.user)
@@ -110,7 +110,7 @@ def recheck(request: Visit, request_id: UUID) -> HttpResponse:
 @signed_in
 @require_POST
 def record_outcome(request: Visit, request_id: UUID) -> HttpResponse:
-    form = OutcomeForm(request.POST, auto_id="outcome-%s")
+    form = OutcomeForm(request.POST)
     if form.is_valid():
         with form.showing_refusals():
             outcome, note = form.cleaned_data["outcome"], form.cleaned_data["evidence"]

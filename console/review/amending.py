@@ -62,6 +62,9 @@ class MoneyField(forms.CharField):
         if len(text) > 40 or not re.fullmatch(rf"-?([0-9]+|{grouped})({re.escape(point)}[0-9]+)?", text):
             example = format_money(1500 * 10 ** exponent(self.currency), self.currency, self.locale)
             raise Refusal(f"Write an amount in {self.currency}, such as {example}.")
+        # 1.500 is a thousand times more to half the world, so even a trailing zero is one place too many.
+        if len(text.partition(point)[2]) > (places := exponent(self.currency)):
+            raise Refusal(f"{self.currency} has {places or 'no'} decimal places.")
         return Decimal(re.sub(between, "", text).replace(point, "."))
 
 
@@ -87,7 +90,7 @@ class JsonField(forms.CharField):
 
 class AmendForm(Form):
     def __init__(self, request: Request, data: QueryDict | None = None) -> None:
-        super().__init__(data, auto_id="amend-%s")
+        super().__init__(data, auto_id="amend-%s" if data is None else "id_%s")
         self.request, self.money = request, money_arguments(request)
         self.arguments = {f"argument-{place}": name for place, name in enumerate(tool_of(request).amendable)}
         self.fields.update({key: self._field(name) for key, name in self.arguments.items()})

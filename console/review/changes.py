@@ -13,13 +13,16 @@ from console.templatetags.ui import words
 
 MOST_WORDS_COMPARED = 400  # the comparison is quadratic; longer texts are shown whole, without highlights
 
-Pieces = list[tuple[str, bool]]  # each stretch of a text, and whether it differs
+
+class Piece(NamedTuple):
+    same: str = ""
+    removed: str = ""
+    added: str = ""
 
 
 class Difference(NamedTuple):
     label: str
-    before: Pieces | None  # None where it is absent
-    after: Pieces | None
+    pieces: list[Piece]
 
 
 def between_documents(before: Any, after: Any) -> list[Difference]:
@@ -36,21 +39,22 @@ def seats_in_words(approvers: dict[str, int]) -> str:
 
 def _as_read(request: Request) -> dict[str, str]:
     action, money = request.action, money_arguments(request)
-    read = {}
+    read: dict[str, str] = {}
     for name, value in action["arguments"].items():
         if name in money and isinstance(value, int):
             read[name] = money_in_policy(value, request.currency, request.policy_version_id)
         else:
-            read |= _leaves(value, name)
+            read |= _leaves({name: value})
     if policy := action["policy"]:
-        read["Policy"] = f"{policy['name']}, version {policy['version']}"
+        read["Policy version"] = f"{policy['name']} v{policy['version']}"
     if evidence := action["evidence"]:
-        read |= {"Approvers": seats_in_words(request.approvers) or "nobody", "If approved": evidence["if_approved"]}
         for fact, bound in evidence["bound"].items():
-            read[f"Evidence: {words(fact)}"] = bound["finding"]
-            read |= _leaves(bound["fields"], f"Evidence: {words(fact)}") if bound["fields"] else {}
-        read |= _leaves(evidence["diff"], "Changes") if evidence["diff"] else {}
-        read |= _leaves(action["run"]["values"], "Call") if action["run"] and not _only_arguments(request) else {}
+            label = f"Evidence: {words(fact)}"
+            read[label] = bound["finding"]
+            read |= _leaves(bound["fields"], label) if bound["fields"] else {}
+        read |= _leaves(evidence["diff"], "What changes") if evidence["diff"] else {}
+        read |= _leaves(action["run"]["values"], "The call") if action["run"] and not _only_arguments(request) else {}
+        read |= {"Who approves": seats_in_words(request.approvers) or "nobody", "If approved": evidence["if_approved"]}
     return read
 
 
@@ -74,19 +78,15 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> Iterator[Difference]:
     for label in before | after:
-        old, new = before.get(label), after.get(label)
-        if old is None or new is None:
-            yield Difference(label, None if old is None else [(old, True)], None if new is None else [(new, True)])
-        elif old != new:
-            yield Difference(label, *_highlighted(old, new))
+        if before.get(label) != after.get(label):
+            yield Difference(label, _pieces(before.get(label, ""), after.get(label, "")))
 
 
-def _highlighted(before: str, after: str) -> tuple[Pieces, Pieces]:
+def _pieces(before: str, after: str) -> list[Piece]:
     old, new = re.split(r"( +)", before), re.split(r"( +)", after)
     if max(len(old), len(new)) > MOST_WORDS_COMPARED:
-        return [(before, False)], [(after, False)]
-    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return (
-        [("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps if end > start],
-        [("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps if end > start],
-    )
+        return [Piece(removed=before, added=after)]
+    return [
+        Piece("".join(old[a:b])) if step == "equal" else Piece(removed="".join(old[a:b]), added="".join(new[c:d]))
+        for step, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    ]

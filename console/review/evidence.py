@@ -12,6 +12,7 @@ from console.review.changes import Difference, between_documents
 from console.review.rows import money_in_policy
 from policy import injection
 
+FITS_A_BUTTON = 40
 LONG = 400  # characters, from which a value's length is worth saying
 _VERBS = {"add", "apply", "create", "give", "issue", "make", "pay", "send", "set"}  # "Approve $5.00 send" is no English
 
@@ -67,10 +68,9 @@ class Evidence:
     @property
     def approve_label(self) -> str:
         """Such as "Approve ₹2,000.00 refund": the tool's own word for it, where the summary or its name gives one."""
-        parts = re.split(r"[_\-]+|(?<=[a-z])(?=[A-Z])", self.request.tool.rpartition(".")[2])
-        name = [part.lower() for part in parts]
         if not self.amount:
-            return f"Approve: {' '.join(name)}"
+            return f"Approve: {self.summary if len(self.summary) <= FITS_A_BUTTON else self.request.tool}"
+        name = re.sub(r"[_-]+|(?<=[a-z])(?=[A-Z])", " ", self.request.tool.rpartition(".")[2]).lower().split(" ")
         opening = self.request.summary.partition(" ")[0].lower()
         noun = name[0] if len(name) == 1 else opening if opening in name and opening not in _VERBS else ""
         return f"Approve {self.amount} {noun}".strip()

@@ -112,19 +112,22 @@ def relative(context: template.Context, moment: datetime | str | None) -> str:
         return ""
     local = _local(moment)
     seconds = (local - epoch_of(context["request"]).later()).total_seconds()
-    size, unit = next(
-        each
-        for each in ((86400, "days"), (3600, "h"), (60, "min"), (0, ""))
-        if abs(seconds) >= each[0] * (2 if each[0] > 60 else 1)
-    )
-    if size:
-        length = f"{int(abs(seconds) // size)} {unit}"
-        said = f"in {length}" if seconds > 0 else f"{length} ago"
-    else:
+    if abs(seconds) < 60:
         said = "in under a minute" if seconds > 1 else "just now"
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%d %b %Y, %H:%M:%S %Z}", said
-    )
+    else:
+        said = f"in {_roughly(seconds)}" if seconds > 0 else f"{_roughly(-seconds)} ago"
+    exactly = f"{local:%d %b %Y, %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), exactly, said)
+
+
+def _roughly(seconds: float) -> str:
+    """Rounded down, so that a deadline never looks further off than it is."""
+    hours, minutes = divmod(int(seconds // 60), 60)
+    if hours >= 48:
+        return f"{hours // 24} days"
+    if hours >= 6 or not minutes:
+        return f"{hours} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def _local(moment: datetime | str) -> datetime:

@@ -41,8 +41,17 @@ def check_page(page, name=None):
         for scheme, rules in (("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})):
             page.emulate_media(color_scheme=scheme)
             if folder and name:
-                page.screenshot(path=Path(folder) / f"{name}-{label}-{scheme}.png", full_page=True)
+                _photograph(page, Path(folder) / f"{name}-{label}-{scheme}.png")
             violations = page.evaluate(VIOLATIONS, rules)
             assert not violations, f"{page.url} ({label}, {scheme}):\n" + "\n".join(violations)
         assert page.evaluate(TOO_WIDE) <= 0, f"{page.url} scrolls sideways ({label})"
+    page.set_viewport_size(size)
+
+
+def _photograph(page, path):
+    """In a window as tall as the page, so that sticky bars are at its edges."""
+    size = page.viewport_size
+    if not page.locator(".sheet:popover-open").count():
+        page.set_viewport_size(size | {"height": page.evaluate("document.documentElement.scrollHeight")})
+    page.screenshot(path=path)
     page.set_viewport_size(size)

@@ -1,0 +1,92 @@
+import re
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+
+import pytest
+from django.conf import settings
+from django.db import transaction
+from django.test import Client
+from django.urls import get_resolver
+
+from accounts.people import set_person_active
+from approvals.delegations import delegate
+from approvals.stops import stop
+from audit.models import Entry
+from tests.console.url_table import ANYBODY, URLS
+
+
+def routes(patterns, prefix=""):
+    for each in patterns:
+        if hasattr(each, "url_patterns"):
+            yield from routes(each.url_patterns, prefix + str(each.pattern))
+        else:
+            yield prefix + str(each.pattern)
+
+
+def test_the_table_lists_every_url_and_no_other():
+    assert set(routes(get_resolver().url_patterns)) == set(URLS)
+
+
+@pytest.fixture
+def world(cast, change_plan, clock):
+    """What fills the routes' parameters, by their names."""
+    request, agent = change_plan(), change_plan.agent.record
+    week = clock.now() + timedelta(days=7)
+    return {
+        "id": request["id"],
+        "request_id": request["id"],
+        "delegation_id": delegate(cast.manager, cast.analyst, "support_manager", ends_at=week, by=None).pk,
+        "person_id": cast.other_lead.pk,
+        "agent_id": agent.pk,
+        "key_id": agent.keys.get().pk,
+        "stop_id": stop("A sample stop", agent=agent, by=None).pk,
+        "pk": 1,
+    }
+
+
+@pytest.fixture
+def credentials(cast, change_plan):
+    """The headers that each kind of user sends."""
+
+    def session_of(person):
+        client = Client()
+        client.force_login(person)
+        return {"Cookie": f"{settings.SESSION_COOKIE_NAME}={client.cookies[settings.SESSION_COOKIE_NAME].value}"}
+
+    people = {kind: getattr(cast, kind) for kind in ("manager", "lead", "admin", "auditor", "outsider")}
+    people |= {"delegate": cast.analyst, "disabled": cast.other_admin}
+    headers = {kind: session_of(person) for kind, person in people.items()}
+    set_person_active(cast.other_admin.pk, False, by=None)
+    return headers | {"stranger": {}, "agent": {"Authorization": f"Bearer {change_plan.agent.key}"}}
+
+
+@contextmanager
+def undone():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def knock(path, method, data, headers):
+    """The status, and whether that is getting in."""
+    response = getattr(Client(), method.lower())(path, data, headers=headers)
+    sent_to_sign_in = response.get("Location", "").startswith(settings.LOGIN_URL) and "logout" not in path
+    return response.status_code, response.status_code not in (401, 403, 404, 405) and not sent_to_sign_in
+
+
+def test_each_url_lets_in_exactly_whom_the_table_says(world, credentials):
+    assert set(credentials) == ANYBODY
+    head, faults = Entry.objects.latest("seq").seq, []
+    for route, door in URLS.items():
+        path = "/" + re.sub(r"<\w+:(\w+)>", lambda parameter: str(world[parameter[1]]), route)
+        for kind, headers in credentials.items():
+            allowed = kind in door.who
+            for method in [door.method] if allowed else ["GET", "POST"]:
+                with undone() if allowed and method == "POST" else nullcontext():
+                    status, got_in = knock(path, method, door.data, headers)
+                if status >= 500 or got_in != allowed:
+                    faults.append(f"{kind}: {method} {route} gave {status}")
+    assert not faults, "\n".join(faults)
+    # So neither a GET nor a refused POST changed anything.
+    logged = set(Entry.objects.filter(seq__gt=head).values_list("event", flat=True))
+    assert logged <= {"BYPASS_ATTEMPT", "RECORDS_EXPORTED"}

@@ -1,0 +1,121 @@
+"""Every address of the site, and who gets past its door. test_every_url.py tries each as each kind of user.
+
+A row's key is the route as the URLconf spells it. Its `<parameters>` are filled by name from the `world` fixture there.
+`method` is the one that the people in `who` use, and `data` what they send; an answer such as 400 or 409 still counts
+as getting in. Everybody else is tried with both GET and POST, and must be turned away.
+"""
+
+from typing import NamedTuple
+
+# The manager holds the role that decides the request in `world`, and the delegate covers it. The lead holds another.
+DECIDERS = {"manager", "delegate"}
+ADMIN = {"admin"}
+OVERSEERS = {"admin", "auditor"}
+READERS = DECIDERS | OVERSEERS
+SIGNED_IN = READERS | {"lead", "outsider"}
+AGENT = {"agent"}
+ANYBODY = SIGNED_IN | AGENT | {"stranger", "disabled"}
+NOBODY = set()
+
+
+class Door(NamedTuple):
+    who: set
+    method: str = "GET"
+    data: dict | None = None
+
+
+def post(who, **data):
+    return Door(who, "POST", data)
+
+
+REQUEST = "requests/<uuid:request_id>/"
+PERSON = "admin/people/<int:person_id>/"
+AN_AGENT = "admin/agents/<int:agent_id>/"
+
+URLS = {
+    "healthz": Door(ANYBODY),
+    "banner/": Door(SIGNED_IN),
+    # Reviewing
+    "": Door(SIGNED_IN),
+    REQUEST: Door(READERS),
+    REQUEST + "next/": Door(READERS),
+    REQUEST + "decide/": post(DECIDERS, decision="approve"),
+    REQUEST + "ask/": post(DECIDERS, question="Why?"),
+    REQUEST + "amend/": post(DECIDERS),
+    REQUEST + "amend/label/": Door(DECIDERS),
+    REQUEST + "cancel/": post(DECIDERS | ADMIN, reason="No longer wanted"),
+    REQUEST + "again/": post(DECIDERS),
+    REQUEST + "recheck/": post(DECIDERS),
+    REQUEST + "outcome/": post(DECIDERS, outcome="failed", evidence="Not in the statement"),
+    REQUEST + "presence/": post(READERS, seconds="1"),
+    REQUEST + "batch/": Door(READERS),
+    "delegations/": Door(SIGNED_IN),
+    "delegations/new/": Door({"manager", "lead", "delegate", "admin"}),
+    "delegations/<int:delegation_id>/revoke/": post(DECIDERS | ADMIN),
+    # One's own account
+    "accounts/login/": Door(ANYBODY),
+    "accounts/logout/": post(ANYBODY),
+    "accounts/password/reset/": Door(ANYBODY),
+    "accounts/password/<int:person_id>/": Door(NOBODY),  # without the emailed token
+    "accounts/profile/": Door(SIGNED_IN),
+    "accounts/profile/sign-out-elsewhere/": post(SIGNED_IN),
+    "accounts/password/change/": Door(SIGNED_IN),
+    "accounts/confirm/": Door(SIGNED_IN),
+    "accounts/confirm/code/": Door(SIGNED_IN),
+    "accounts/confirm/passkey/": Door(SIGNED_IN),
+    "accounts/2fa/": Door(SIGNED_IN),
+    "accounts/2fa/authenticate/": Door(SIGNED_IN),  # who are sent on; others must first give a password
+    "accounts/2fa/app/add/": Door(SIGNED_IN),
+    "accounts/2fa/app/remove/": Door(NOBODY),  # who has none
+    "accounts/2fa/recovery-codes/": Door(NOBODY),  # likewise
+    "accounts/2fa/recovery-codes/new/": Door(SIGNED_IN),
+    "accounts/2fa/passkeys/login/": Door(SIGNED_IN),  # likewise, or a passkey
+    "accounts/2fa/passkeys/add/": Door(SIGNED_IN),
+    "accounts/2fa/passkeys/<int:pk>/remove/": Door(NOBODY),  # whose passkey it is not
+    "accounts/sso/": Door(NOBODY),  # while no provider is set up
+    "accounts/sso/callback/": Door(NOBODY),
+    "accounts/sso/confirm/": Door(NOBODY),
+    # Administration
+    "admin/people/": Door(ADMIN),
+    "admin/people/add/": Door(ADMIN),
+    PERSON: Door(ADMIN),
+    PERSON + "change/": Door(ADMIN),
+    PERSON + "invite/": post(ADMIN),
+    PERSON + "disable/": post(ADMIN),
+    PERSON + "enable/": post(ADMIN),
+    PERSON + "sign-out/": post(ADMIN),
+    PERSON + "reset-mfa/": post(ADMIN),
+    "admin/agents/": Door(ADMIN),
+    "admin/agents/add/": Door(ADMIN),
+    AN_AGENT: Door(ADMIN),
+    AN_AGENT + "change/": Door(ADMIN),
+    AN_AGENT + "rotate/": Door(ADMIN),
+    AN_AGENT + "keys/<int:key_id>/revoke/": post(ADMIN),
+    AN_AGENT + "disable/": post(ADMIN),
+    AN_AGENT + "enable/": post(ADMIN),
+    "admin/stop/": Door(ADMIN),
+    "admin/stop/<int:stop_id>/resume/": post(ADMIN),
+    "channels/": Door(ADMIN),
+    "channels/test/": post(ADMIN, channel="Email"),
+    "channels/retry/": post(ADMIN, channel="Email"),
+    # Oversight
+    "audit/": Door(OVERSEERS),
+    "audit/report/": Door(OVERSEERS),
+    "audit/report.csv": Door(OVERSEERS),
+    "audit/public-key.pem": Door(OVERSEERS),
+    "audit/cases/<uuid:request_id>/": Door(OVERSEERS),
+    "audit/cases/<uuid:request_id>.json": Door(OVERSEERS),
+    # The agents' API
+    "api/v1/": Door(NOBODY),
+    "api/v1/docs": Door(ANYBODY),
+    "api/v1/openapi.json": Door(ANYBODY),
+    "api/v1/tools": Door(AGENT),
+    "api/v1/requests": Door(AGENT),
+    "api/v1/requests/<uuidstr:id>": Door(AGENT),
+    "api/v1/requests/<uuidstr:id>/claim": post(AGENT),
+    "api/v1/requests/<uuidstr:id>/report": post(AGENT),
+    "api/v1/requests/<uuidstr:id>/cancel": post(AGENT),
+    "api/v1/requests/<uuidstr:id>/answer": post(AGENT),
+    "api/v1/sessions": post(AGENT),
+    "api/v1/ledger/payments": post(AGENT),
+}
