@@ -112,6 +112,6 @@ def _refuse_unstorable(request: HttpRequest) -> None:
     for name, values in fields:
         if any(_UNSTORABLE.search(value) for value in values):
             raise Refusal(
-                f"The {name[:40]} holds a NUL or a broken character, which cannot be stored. "
+                f"“{name[:40]}” holds a NUL or a broken character, which cannot be stored. "
                 "Nothing was changed: go back and remove it."
             )

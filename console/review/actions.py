@@ -1,5 +1,7 @@
 """What a reviewer can do to one request. A refusal shows the request as it now stands, with the reason."""
 
+from collections.abc import Callable
+from functools import wraps
 from uuid import UUID
 
 from django.contrib import messages
@@ -16,10 +18,12 @@ from approvals.presence import report_presence
 from approvals.voting import vote, why_not_open
 from common.errors import Conflict, Refusal
 from console.forms import Form
-from console.pages import Visit, signed_in
+from console.pages import View, Visit, signed_in
 from console.review.amending import AmendForm
 from console.review.forms import AskForm, CancelForm, OutcomeForm, PresenceForm, RejectForm
 from console.review.views import review_page
+
+Act = Callable[..., Request]
 
 
 @signed_in
@@ -39,15 +43,50 @@ def decide(request: Visit, request_id: UUID) -> HttpResponse:
     return _to(request, request_id, "next/")
 
 
-@signed_in
-@require_POST
-def ask(request: Visit, request_id: UUID) -> HttpResponse:
-    form = AskForm(request.POST)
-    if form.is_valid():
-        with form.showing_refusals():
-            questions.ask(request_id, form.cleaned_data["question"], by=request.user)
-            return _to(request, request_id)
-    return _refused(request, request_id, "ask", form)
+def _action(name: str, form_class: type[Form] = Form) -> Callable[[Act], View]:
+    """Makes a view of a function that takes a valid form's data and returns the request to show next."""
+
+    def decorate(act: Act) -> View:
+        @signed_in
+        @require_POST
+        @wraps(act)
+        def view(request: Visit, request_id: UUID) -> HttpResponse:
+            form = form_class(request.POST)
+            if form.is_valid():
+                with form.showing_refusals():
+                    return _to_result(request, request_id, act(request, request_id, **form.cleaned_data))
+            return _refused(request, request_id, name, form)
+
+        return view
+
+    return decorate
+
+
+@_action("ask", AskForm)
+def ask(request: Visit, request_id: UUID, question: str) -> Request:
+    return questions.ask(request_id, question, by=request.user)
+
+
+@_action("cancel", CancelForm)
+def cancel(request: Visit, request_id: UUID, reason: str) -> Request:
+    return cancel_as_person(request_id, reason, by=request.user)
+
+
+@_action("again")
+def propose_again(request: Visit, request_id: UUID) -> Request:
+    return amendments.propose_again(request_id, by=request.user)
+
+
+@_action("recheck")
+def recheck(request: Visit, request_id: UUID) -> Request:
+    checked = recover.recheck(request_id, by=request.user)
+    messages.info(request, "Checked again just now. This is what was found.")
+    return checked
+
+
+@_action("outcome", OutcomeForm)
+def record_outcome(request: Visit, request_id: UUID, outcome: str, evidence: str) -> Request:
+    return recover.record_outcome(request_id, outcome, evidence, by=request.user)
 
 
 @signed_in
@@ -61,9 +100,11 @@ def amend(request: Visit, request_id: UUID) -> HttpResponse:
         with form.showing_refusals():
             action_hash, approve = request.POST.get("action_hash", ""), "approve" in request.POST
             new = amendments.amend(request_id, form.changes, by=request.user, action_hash=action_hash, approve=approve)
-            if approve and not new.votes.filter(voter=request.user).exists():
+            if new.votes.filter(voter=request.user).exists():
+                return _to(request, new.id, "next/")
+            if approve and new.is_waiting:
                 messages.info(request, "Amended, but not approved: it asks for more than you saw, or the facts moved.")
-            return _to_successor(request, request_id, new)
+            return _to_result(request, request_id, new)
     return _refused(request, request_id, "amend", form)
 
 
@@ -74,49 +115,6 @@ def amend_label(request: Visit, request_id: UUID) -> HttpResponse:
     if closed := why_not_open(shown):
         raise Conflict(closed)
     return render(request, "console/request/amend_label.html", {"form": AmendForm(shown, request.GET)})
-
-
-@signed_in
-@require_POST
-def cancel(request: Visit, request_id: UUID) -> HttpResponse:
-    form = CancelForm(request.POST)
-    if form.is_valid():
-        with form.showing_refusals():
-            cancel_as_person(request_id, form.cleaned_data["reason"], by=request.user)
-            return _to(request, request_id)
-    return _refused(request, request_id, "cancel", form)
-
-
-@signed_in
-@require_POST
-def propose_again(request: Visit, request_id: UUID) -> HttpResponse:
-    form = Form(request.POST)
-    with form.showing_refusals():
-        return _to_successor(request, request_id, amendments.propose_again(request_id, by=request.user))
-    return _refused(request, request_id, "again", form)
-
-
-@signed_in
-@require_POST
-def recheck(request: Visit, request_id: UUID) -> HttpResponse:
-    form = Form(request.POST)
-    with form.showing_refusals():
-        recover.recheck(request_id, by=request.user)
-        messages.info(request, "Checked again just now. This is what was found.")
-        return _to(request, request_id)
-    return _refused(request, request_id, "recheck", form)
-
-
-@signed_in
-@require_POST
-def record_outcome(request: Visit, request_id: UUID) -> HttpResponse:
-    form = OutcomeForm(request.POST)
-    if form.is_valid():
-        with form.showing_refusals():
-            outcome, note = form.cleaned_data["outcome"], form.cleaned_data["evidence"]
-            recover.record_outcome(request_id, outcome, note, by=request.user)
-            return _to(request, request_id)
-    return _refused(request, request_id, "outcome", form)
 
 
 @signed_in
@@ -135,7 +133,8 @@ def _to(request: Visit, request_id: UUID, page: str = "") -> HttpResponse:
     return HttpResponseRedirect(f"/requests/{request_id}/{page}{'?' if query else ''}{query}")
 
 
-def _to_successor(request: Visit, old_id: UUID, new: Request) -> HttpResponse:
+def _to_result(request: Visit, old_id: UUID, new: Request) -> HttpResponse:
+    """A successor may have gone to a role that is not theirs."""
     return _to(request, new.id if may_see(request.user, new, new.epoch) else old_id)
 
 

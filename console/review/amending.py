@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -20,15 +21,28 @@ _MINOR_UNITS = re.compile(r"(minor|cents|paise|pence)$", re.IGNORECASE)
 
 def money_arguments(request: Request) -> set[str]:
     """The arguments that are in minor units of the request's currency."""
-    if request.currency not in exponents() or request.erased_at or not (amount := tool_of(request).definition.amount):
-        return set()
-    behind = {name for expr in tool_of(request).behind(amount.minor) for name in expr.fields("args")}
     return {
         name
-        for name, value in request.action["arguments"].items()
-        if type(value) is int
-        and (amount.minor.source == f"args.{name}" or (name in behind and _MINOR_UNITS.search(name)))
+        for name, value in _behind_the_amount(request).items()
+        if type(value) is int and (value == request.amount_minor or _MINOR_UNITS.search(name))
     }
+
+
+def _decimal_amounts(request: Request) -> set[str]:
+    """The arguments that give the request's amount in whole units, such as 19.99 or "19.99"."""
+    found = set()
+    for name, value in _behind_the_amount(request).items():
+        with suppress(Refusal):
+            if to_minor(str(value), str(request.currency)) == request.amount_minor:
+                found.add(name)
+    return found - money_arguments(request)
+
+
+def _behind_the_amount(request: Request) -> dict[str, Any]:
+    if request.currency not in exponents() or request.erased_at or not (amount := tool_of(request).definition.amount):
+        return {}
+    names = {name for expr in tool_of(request).behind(amount.minor) for name in expr.fields("args")}
+    return {name: value for name, value in request.action["arguments"].items() if name in names}
 
 
 class MoneyField(forms.CharField):
@@ -91,7 +105,10 @@ class JsonField(forms.CharField):
 class AmendForm(Form):
     def __init__(self, request: Request, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id="amend-%s" if data is None else "id_%s")
-        self.request, self.money = request, money_arguments(request)
+        self.request, self.decimals = request, _decimal_amounts(request)
+        # Each amount as it stands, in minor units.
+        self.money = {name: request.action["arguments"][name] for name in money_arguments(request)}
+        self.money |= dict.fromkeys(self.decimals, request.amount_minor)
         self.arguments = {f"argument-{place}": name for place, name in enumerate(tool_of(request).amendable)}
         self.fields.update({key: self._field(name) for key, name in self.arguments.items()})
 
@@ -103,12 +120,20 @@ class AmendForm(Form):
 
     @property
     def changes(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[key] for key, name in self.arguments.items() if key in self.cleaned_data}
+        typed = {name: self.cleaned_data[key] for key, name in self.arguments.items() if key in self.cleaned_data}
+        return typed | {name: self._as_decimal(name, typed[name]) for name in self.decimals & typed.keys()}
+
+    def _as_decimal(self, name: str, minor: int) -> Any:
+        """Of the type that the agent sent."""
+        original, amount = self.request.action["arguments"][name], to_decimal(minor, str(self.request.currency))
+        if minor == self.request.amount_minor:
+            return original
+        return str(amount) if isinstance(original, str) else int(amount) if amount == int(amount) else float(amount)
 
     @property
     def amount_field(self) -> str | None:
         """The one that holds the request's whole amount."""
-        whole = {name for name in self.money if self.request.action["arguments"][name] == self.request.amount_minor}
+        whole = {name for name, minor in self.money.items() if minor == self.request.amount_minor}
         return next((key for key, name in self.arguments.items() if name in whole), None)
 
     @property
@@ -130,7 +155,7 @@ class AmendForm(Form):
         if name in self.money:
             label = f"{_MINOR_UNITS.sub('', label).strip() or 'Amount'} ({request.currency})"
             money = MoneyField(str(request.currency), policy_of(request).locale, label=label)
-            money.initial = money.written(arguments[name])
+            money.initial = money.written(self.money[name])
             return money
         options: dict[str, Any] = {"label": label, "required": name in arguments and value != ""}
         written = json.dumps(value, ensure_ascii=False) if name in arguments else ""

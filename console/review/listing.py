@@ -76,7 +76,7 @@ class Tab(NamedTuple):
     queue: Queue
     title: str
     short: str
-    count: str
+    size: str
 
 
 class Listing:

@@ -89,7 +89,7 @@ def actor(name: object) -> str:
 
 @register.filter
 def initials(person: object) -> str:
-    return "".join(word[0] for word in str(person).split()[:2]).upper()
+    return "".join([word[0] for word in str(person).split() if word[0].isalnum()][:2]).upper()
 
 
 @register.filter

@@ -86,6 +86,7 @@ def test_a_reviewers_day(gate, cast, window, refund, change_plan, size):
     expect(page.locator("#amend-approve")).to_have_text("Approve ₹1,100.00 instead")
     check(page, "amend")
     press(page, "Approve ₹1,100.00 instead")
+    page.locator("#just-cast").get_by_role("link", name="Refund ₹1,100.00").click()
     expect(page.locator("#marks")).to_contain_text("Approved")
     assert refund.agent.read(lowered, follow=1)["arguments"]["amount_minor"] == 110_000
     gate.work()

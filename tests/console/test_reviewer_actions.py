@@ -53,7 +53,7 @@ def test_a_vote_that_came_too_late_shows_the_present_state_and_keeps_the_note(ga
         ({"decision": "approve", "action_hash": "sha256:0"}, 409, "not the action that your page showed"),
         ({"decision": "maybe"}, 400, "Choose whether to approve or reject"),
         ({"decision": "reject", "reason_code": "other"}, 400, "what the other reason is"),
-        ({"decision": "reject", "reason_code": "other", "note": "a\0b"}, 400, "The note holds a NUL"),
+        ({"decision": "reject", "reason_code": "other", "note": "a\0b"}, 400, "“note” holds a NUL"),
         ({"decision": "reject", "reason_code": "other", "note": "x" * 4001}, 400, "4000 characters"),
     ],
 )
@@ -112,7 +112,32 @@ def test_a_lower_amount_is_approved_in_one_step_as_a_new_request(gate, manager, 
     page = amend(manager, request, "₹1,500", approve="yes")
     new = successor(gate, request)
     assert (gate.load(request).state, new.state, new.amount_minor) == ("SUPERSEDED", "APPROVED", 150_000)
-    assert "A reviewer amended it (meera)" in page.text(".succession")
+    assert "You approved Refund ₹1,500.00" in page.text("#just-cast")
+    assert "A reviewer amended it (meera)" in manager.open(new).text(".succession")
+
+
+PAYOUTS = """
+policy: payouts
+version: 1
+agents: {payer: [pay_out]}
+tools:
+  pay_out:
+    effect: irreversible
+    arguments: {properties: {total: {type: [number, string]}}, required: [total]}
+    amount: {minor: 'minor(args.total, "USD")', currency: USD}
+    rules: [{then: ask, approvers: {support_manager: 1}, reason: Always}]
+    amendable: [total]
+    run: agent
+"""
+
+
+@pytest.mark.parametrize(("proposed", "amended"), [(1999.5, 1200.1), ("1999.50", "1200.10"), (2000, 1200.1)])
+def test_a_decimal_amount_is_amended_as_money_and_keeps_its_type(gate, manager, proposed, amended):
+    gate.apply(PAYOUTS)
+    request = gate.agent("payer").propose("pay_out", {"total": proposed})
+    amend(manager, request, "$1,200.10", approve="yes")
+    new = successor(gate, request)
+    assert (new.action["arguments"], new.amount_minor, new.state) == ({"total": amended}, 120_010, "APPROVED")
 
 
 def test_an_amendment_goes_through_the_whole_policy(gate, manager, refund):
