@@ -5,11 +5,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from api import endpoints, ledger
+from api import endpoints, ledger, replies
 from api.base import agent_api
 from api.responses import problem, problem_for
 
-api = agent_api(endpoints.router, ledger.router)
+api = agent_api(endpoints.router, replies.router, ledger.router)
 
 
 def _with_problems(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

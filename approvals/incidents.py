@@ -2,10 +2,14 @@
 
 from django.db import transaction
 
+from accounts.models import Person
 from approvals.models import Incident, Request, Severity
 from audit.chain import record
 from audit.events import GATE, Actor, Event
 from common import sql
+
+STUCK = "STUCK"
+OF_UNSETTLED = ("UNKNOWN_OUTCOME", STUCK)  # kinds that end when their request does
 
 
 def raise_finding(
@@ -17,6 +21,7 @@ def raise_finding(
     *,
     request: Request | None = None,
     by: Actor = GATE,
+    owner: Person | None = None,
 ) -> Incident:
     """Open an incident, once for each `kind` and `subject`, however often it is found."""
     with transaction.atomic():
@@ -28,12 +33,14 @@ def raise_finding(
                 "title": title,
                 "description": description,
                 "request": request,
+                "owner": owner,
                 "opened_by": by,
                 "opened_at": sql.now,
             },
         )
         if is_new:
             detail = {"incident": incident.pk, "kind": kind, "severity": severity.value}
+            detail |= {"owner": owner.username} if owner else {}
             record(Event.INCIDENT_OPENED, by, request_id=incident.request_id, detail=detail)
     return incident
 

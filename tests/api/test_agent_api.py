@@ -119,6 +119,8 @@ def test_an_agent_sees_its_own_tools_and_no_reviewers_reasons(gate, agent):
         "orders.get",
         "payments.get_charges",
         "payments.refund_create",
+        "policy.get",
+        "support.send_message",
     ]
     assert tools[1]["arguments"]["required"] == ["order_id"] and tools[3]["policy"]
     assert "fraud_signal" not in str(tools) and "Fraud signal" not in str(tools)

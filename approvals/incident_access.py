@@ -1,0 +1,60 @@
+"""Who sees which incidents, and who may change them."""
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from accounts import directory
+from accounts.models import Person
+from approvals import access
+from approvals.models import Incident, Request
+from approvals.seats import Seats
+from audit.epoch import Epoch
+from common.errors import NotFound
+
+
+def visible_to(person: Person, epoch: Epoch) -> QuerySet[Incident]:
+    """One about a request goes with that request, which its title quotes. Others are their owner's and opener's."""
+    if access.sees_everything(person):
+        return Incident.objects.all()
+    about_theirs = Exists(access.visible_to(person, epoch).filter(pk=OuterRef("request_id")))
+    own = Q(request=None) & (Q(owner=person) | Q(opened_by=person.actor))
+    return Incident.objects.filter(own | about_theirs)
+
+
+def find(person: Person, incident_id: int, epoch: Epoch) -> Incident:
+    incident = visible_to(person, epoch).filter(pk=incident_id).first()
+    if incident is None:
+        raise NotFound("There is no such incident.")
+    return incident
+
+
+def may_report(person: Person, epoch: Epoch) -> bool:
+    """They can open an incident, and add a note to one that they see."""
+    return person.is_active and not person.is_auditor and bool(access.roles_of(person, epoch))
+
+
+def may_own(person: Person, request: Request | None, epoch: Epoch) -> bool:
+    """Nobody looks into their own request."""
+    return may_report(person, epoch) and (
+        request is None or (not Seats(request).is_party(person) and access.may_see(person, request, epoch))
+    )
+
+
+def may_manage(person: Person, incident: Incident, request: Request | None, epoch: Epoch) -> bool:
+    """They can set its severity and owner, resolve it and reopen it. `request` is its own, from `store.load`."""
+    answers_for_it = request is not None and access.may_handle(person, request)
+    return may_own(person, request, epoch) and (person.is_admin or person.pk == incident.owner_id or answers_for_it)
+
+
+def possible_owners(request: Request | None, epoch: Epoch) -> list[Person]:
+    voters = set(request.votes.values_list("voter_id", flat=True)) if request else set()
+    return [
+        person
+        for person in directory.people(epoch).values()
+        # Asked first, because `may_own` would query for each person who has no role in it.
+        if request is None or person.is_admin or person.pk in voters or _shares_a_role(person, request, epoch)
+        if may_own(person, request, epoch)
+    ]
+
+
+def _shares_a_role(person: Person, request: Request, epoch: Epoch) -> bool:
+    return not set(request.roles).isdisjoint(access.roles_of(person, epoch))
