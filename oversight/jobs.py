@@ -1,8 +1,10 @@
 from approvals.restore import tell_of_restore
 from common.jobs import Job
+from oversight.reconciliation.run import EVERY, reconcile_on_schedule
 from oversight.verification.rounds import verify_a_slice
 
 JOBS = [
     Job(tell_of_restore, every_seconds=10),
     Job(verify_a_slice, every_seconds=30),
+    Job(reconcile_on_schedule, every_seconds=EVERY.total_seconds()),
 ]

@@ -1,0 +1,49 @@
+from django.db import models
+from django.db.models import Q
+
+from common.money import exponents, format_money
+
+
+class Progress(models.Model):
+    """How far reconciliation has come with one source: a connector, the requests or the audit log."""
+
+    name = models.TextField(primary_key=True)
+    seq = models.BigIntegerField(default=0)  # the last audit event that it has taken into account
+    entry_hash = models.TextField(default="")  # that event's, where the source is the log itself
+    listed_at = models.DateTimeField(null=True)  # when the last whole listing began
+    looked_back_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    behind = models.BooleanField(default=False)  # the last run stopped short, and left the rest to the next
+    error = models.TextField(null=True)
+    failing_since = models.DateTimeField(null=True)
+
+
+class Movement(models.Model):
+    """A refund or credit as its system of record last listed it. It names no customer."""
+
+    pk = models.CompositePrimaryKey("connector", "effect_id")
+    connector = models.TextField()
+    effect_id = models.TextField()
+    operation = models.TextField()
+    by_hand = models.BooleanField()
+    request_id = models.UUIDField(null=True)  # also None if what it names as its request is no id
+    amount_minor = models.BigIntegerField()
+    currency = models.TextField()
+    finding = models.TextField()
+    created_at = models.DateTimeField()  # by the provider's clock
+    listed_at = models.DateTimeField()  # when that listing began, by the gate's
+    compared = models.BooleanField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["request_id"], name="movement_by_request"),
+            models.Index(fields=["connector", "created_at"], name="movement_by_time"),
+            models.Index(fields=["connector", "effect_id"], condition=Q(compared=False), name="movement_to_compare"),
+            models.Index(fields=["created_at"], condition=Q(by_hand=True), name="movement_by_hand"),
+        ]
+
+    @property
+    def amount(self) -> str:
+        """A provider can list a currency that ISO 4217 has withdrawn."""
+        minor, currency = self.amount_minor, self.currency
+        return format_money(minor, currency) if currency in exponents() else f"{minor} {currency}"

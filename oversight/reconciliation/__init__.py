@@ -1,0 +1,1 @@
+"""Comparing requests, the audit log and what each system of record lists."""

@@ -1,0 +1,63 @@
+"""What reconciliation can find, and how much one run may do."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from approvals import incidents
+from approvals.models import Incident, Request, Severity
+
+
+class Found(StrEnum):
+    UNAPPROVED = "UNAPPROVED"
+    DUPLICATE = "DUPLICATE"
+    WRONG_AMOUNT = "WRONG_AMOUNT"
+    MISSING = "MISSING"
+    NEVER_RAN = "NEVER_RAN"
+    # These two are also raised when a request is corrected, under the same name, so they are still raised once.
+    FAILED_LATE = "FAILED_LATE"
+    ARRIVED_LATE = "ARRIVED_LATE"
+    STUCK = incidents.STUCK
+    UNREACHABLE = "UNREACHABLE"
+
+
+_HEADINGS = {
+    Found.UNAPPROVED: ("Paid with no approval", Severity.FINANCIAL_LOSS),
+    Found.DUPLICATE: ("Paid more than once", Severity.FINANCIAL_LOSS),
+    Found.WRONG_AMOUNT: ("Paid another amount than was approved", Severity.FINANCIAL_LOSS),
+    Found.MISSING: ("Recorded as done, but not at the provider", Severity.CUSTOMER_ERROR),
+    Found.NEVER_RAN: ("Approved, but never carried out", Severity.NEAR_MISS),
+    Found.FAILED_LATE: ("Failed after all", Severity.CUSTOMER_ERROR),
+    Found.ARRIVED_LATE: ("Happened after all", Severity.CUSTOMER_ERROR),
+    Found.STUCK: ("Stuck", Severity.NEAR_MISS),
+    Found.UNREACHABLE: ("Cannot be reconciled", Severity.NEAR_MISS),
+}
+
+
+class Spent(Exception):
+    """This source has had its share of the run. What is left is found by the next."""
+
+
+@dataclass
+class Allowance:
+    """Keeps a scheduled run from crowding out the gate's work, and one cause from opening a thousand incidents."""
+
+    seconds: float = math.inf
+    incidents: float = math.inf
+    _began: float = field(default_factory=time.monotonic)
+
+    def check_time(self) -> None:
+        if time.monotonic() - self._began > self.seconds:
+            raise Spent
+
+    def report(self, found: Found, subject: object, about: Request | str, description: str) -> None:
+        """Open an incident, unless this has had one before."""
+        if Incident.objects.filter(finding=f"{found}:{subject}").exists():
+            return
+        if self.incidents < 1:
+            raise Spent
+        self.incidents -= 1
+        heading, severity = _HEADINGS[found]
+        request, name = (None, about) if isinstance(about, str) else (about, about.summary or about.tool)
+        incidents.raise_finding(found, str(subject), severity, f"{heading}: {name}", description, request=request)

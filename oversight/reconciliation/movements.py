@@ -1,0 +1,119 @@
+"""From a provider's list to the requests: was each movement approved, once, for that amount, and is it so recorded?"""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from approvals.models import Request
+from approvals.recover import recover
+from approvals.settle import settle
+from approvals.states import IN_FLIGHT, SETTLED, Outcome, State
+from approvals.store import load
+from approvals.transition import Stale
+from common import sql
+from common.money import format_money
+from oversight.models import Movement
+from oversight.reconciliation.findings import Allowance, Found
+from oversight.reconciliation.listing import BATCH
+from policy.terms import Finding
+
+# Nearly all agree, and never leave the database. The rest are looked at one by one.
+_AGREES = """
+r.state = 'VERIFIED' AND r.outcome = m.finding AND r.amount_minor = m.amount_minor AND r.currency = m.currency
+AND r.lane = ANY($2) AND NOT EXISTS (
+    SELECT FROM oversight_movement twin
+    WHERE twin.request_id = m.request_id AND twin.connector = m.connector AND twin.effect_id <> m.effect_id)
+"""
+_NEXT_BATCH = f"""
+WITH batch AS (
+    SELECT m.effect_id, EXISTS (SELECT FROM approvals_request r WHERE r.id = m.request_id AND {_AGREES}) AS agrees
+    FROM (SELECT * FROM oversight_movement WHERE connector = $1 AND NOT compared AND effect_id > $3
+          ORDER BY effect_id LIMIT {BATCH}) m
+), marked AS (
+    UPDATE oversight_movement SET compared = true
+    WHERE connector = $1 AND effect_id = ANY(ARRAY(SELECT effect_id FROM batch WHERE agrees))
+)
+SELECT max(effect_id), array_agg(effect_id) FILTER (WHERE NOT agrees) FROM batch
+"""
+
+
+def compare_listed(name: str, lanes: Collection[str], allowance: Allowance) -> None:
+    """`lanes` are the connectors whose requests end in this one's list."""
+    listed, last = Movement.objects.filter(connector=name), ""
+    while last is not None:
+        last, doubtful = sql.rows(_NEXT_BATCH, name, list(lanes), last)[0]
+        for movement in listed.filter(effect_id__in=doubtful or ()):
+            if _compare(movement, allowance):
+                listed.filter(effect_id=movement.effect_id).update(compared=True)
+        if last is not None:
+            allowance.check_time()
+
+
+def _compare(movement: Movement, allowance: Allowance) -> bool:
+    """False if it is too early to say. EXECUTING is committed before any call, so the list is never ahead of it."""
+    known = movement.request_id and Request.objects.filter(id=movement.request_id).exists()
+    request = load(movement.request_id) if known and movement.request_id else None
+    if request and request.state in IN_FLIGHT:
+        return False
+    place = f"{movement.connector}:{movement.effect_id}"
+    if request is None or not _covers(request, movement):
+        named = f"a request that is {request.state}, for {request.tool}" if request else "no request that the gate has"
+        description = f"{_described(movement)} It carries the gate's mark, and names {named}."
+        allowance.report(Found.UNAPPROVED, place, request or f"{movement.amount} at {movement.connector}", description)
+        return True
+    live = list(Movement.objects.filter(connector=movement.connector, request_id=request.id).exclude(finding="failed"))
+    if len(live) > 1:
+        allowance.report(Found.DUPLICATE, request.id, request, "\n".join(map(_described, live)))
+    elif live and live[0].effect_id != movement.effect_id:
+        return True  # This one failed, and moved nothing.
+    else:
+        approved = _approved_amount(request)
+        if live and approved and approved != (movement.amount_minor, movement.currency):
+            description = f"{_described(movement)} What was approved is {format_money(*approved)}."
+            allowance.report(Found.WRONG_AMOUNT, request.id, request, description)
+        return _follow(request, movement, allowance)
+    return True
+
+
+def _covers(request: Request, movement: Movement) -> bool:
+    """Whether this request ran, and can have made such a movement."""
+    if request.state not in SETTLED or request.effect == "read":
+        return False
+    run = request.action.get("run")
+    if run and request.lane == movement.connector:
+        return run["operation"] == movement.operation
+    return request.amount_minor is not None or (run is not None and run["operation"] == movement.operation)
+
+
+def _approved_amount(request: Request) -> tuple[int, str] | None:
+    """What the call said, which a policy's `amount` need not repeat."""
+    run = request.action.get("run")
+    if run and {"amount_minor", "currency"} <= run["values"].keys():
+        return run["values"]["amount_minor"], run["values"]["currency"]
+    return (request.amount_minor, request.currency) if request.amount_minor is not None and request.currency else None
+
+
+def _follow(request: Request, movement: Movement, allowance: Allowance) -> bool:
+    """The provider has the last word on the outcome. A fresh read-back corrects the request, and tells people."""
+    failed = movement.finding == Finding.FAILED
+    # A listing that began before the request last changed may be the older of the two.
+    if request.outcome == movement.finding or movement.listed_at < request.changed_at:
+        return True
+    settled_at = request.changed_at
+    with suppress(Stale):
+        if not request.erased_at:
+            recover(request)
+        elif failed:
+            settle(request, State.FAILED, Outcome.FAILED, {})
+        if request.changed_at == settled_at and failed != (request.state == State.FAILED):
+            description = f"{_described(movement)} The request is {request.state}, and no read-back has corrected it."
+            allowance.report(Found.FAILED_LATE if failed else Found.ARRIVED_LATE, request.id, request, description)
+        return True
+    return False
+
+
+def _described(movement: Movement) -> str:
+    return (
+        f"{movement.connector} lists the {movement.operation.replace('_', ' ')} {movement.effect_id} of "
+        f"{movement.amount}, made on {movement.created_at:%d %b %Y at %H:%M} UTC, "
+        f"as {movement.finding}."
+    )

@@ -1,0 +1,153 @@
+"""One run: each system of record that keeps a list, then the requests, then the audit log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+
+import psycopg
+from django.conf import settings
+from django.db.models import QuerySet
+
+from approvals import incidents
+from audit.links import START, Position
+from audit.models import Entry
+from common import sql
+from connectors import registry
+from connectors.base import Connector, Unavailable
+from connectors.jobs import CAN_STILL_FAIL
+from oversight.models import Movement, Progress
+from oversight.reconciliation import listing, movements, requests
+from oversight.reconciliation.findings import Allowance, Found, Spent
+from oversight.verification.rounds import report_problems
+from oversight.verification.verify import verify_since
+
+# No connector can have these names.
+REQUESTS, AUDIT_LOG = "the requests", "the audit log"
+
+LOCK = 0x5EC0_0004
+EVERY = timedelta(minutes=5)
+LOOK_BACK_EVERY = timedelta(hours=6)
+# A listing starts this long before the last one did: for clocks that differ, and for what was not yet committed.
+OVERLAP, OVERLAP_IN_LEDGER = timedelta(minutes=15), timedelta(minutes=1)
+LOOK_BACK_IN_LEDGER = timedelta(days=1)  # its refunds change only at its provider, whose list is read in full
+EVENTS_LOOKED_BACK, EVENTS_A_SLICE = 50_000, 10_000
+SILENT_FOR = timedelta(hours=1)
+
+
+def reconcile(*, look_back: bool = True) -> list[Progress]:
+    """All that there is to do, now. With `look_back`, what was compared before and can still change is read again."""
+    with _connection() as lock:
+        lock.execute("SELECT pg_advisory_lock(%s)", [LOCK])
+        return _run(Allowance, look_back)
+
+
+def reconcile_on_schedule() -> None:
+    with _connection() as lock:
+        if lock.execute("SELECT pg_try_advisory_lock(%s)", [LOCK]).fetchone() == (True,):
+            _run(partial(Allowance, seconds=15, incidents=20), look_back=False)
+
+
+def made_by_hand() -> QuerySet[Movement]:
+    return Movement.objects.filter(by_hand=True).order_by("-created_at", "-effect_id")
+
+
+def _connection() -> psycopg.Connection[tuple[object, ...]]:
+    """The pool's connections are handed back during a network call, and would take the lock with them."""
+    return psycopg.connect(settings.DATABASE_URL, autocommit=True)
+
+
+def _run(allowance: Callable[[], Allowance], look_back: bool) -> list[Progress]:
+    done = []
+    declared = registry.declared()
+    # A provider comes before the ledger, which may be corrected by what the provider says.
+    for connector in sorted(declared.values(), key=lambda each: each.provider is not None):
+        if connector.effects(sql.now()) is not None:  # which calls nothing until it is iterated
+            lanes = [name for name, each in declared.items() if connector.name in (name, each.provider)]
+            with _turn_of(connector.name) as progress:
+                done.append(progress)
+                _with_connector(connector, lanes, progress, allowance, look_back)
+    with _turn_of(REQUESTS) as progress:
+        done.append(progress)
+        requests.find_stuck(allowance())
+        requests.find_never_ran(progress, _head(), allowance())
+    with _turn_of(AUDIT_LOG) as progress:
+        done.append(progress)
+        _with_log(progress, allowance(), look_back)
+    for gone in Progress.objects.exclude(name__in=[each.name for each in done]):
+        _end_outage(gone, "It is no longer declared.")
+        gone.delete()
+    return done
+
+
+@contextmanager
+def _turn_of(name: str) -> Iterator[Progress]:
+    """A source that cannot be read holds up no other, and is never taken to agree."""
+    progress = Progress.objects.filter(name=name).first() or Progress(name=name)
+    try:
+        progress.behind = True
+        with suppress(Spent):
+            yield progress
+            progress.behind, progress.finished_at = False, sql.now()
+    except Unavailable as error:
+        now = sql.now()
+        progress.error, progress.failing_since = str(error), progress.failing_since or now
+        progress.save()
+        if now - progress.failing_since >= SILENT_FOR:
+            description = f"It has not been compared since {progress.failing_since:%d %b %Y at %H:%M} UTC. {error}"
+            Allowance().report(Found.UNREACHABLE, _outage(progress), name, description)
+    else:
+        _end_outage(progress, "It answers again.")
+        progress.save()
+
+
+def _with_connector(
+    connector: Connector, lanes: list[str], progress: Progress, allowance: Callable[[], Allowance], look_back: bool
+) -> None:
+    head, began = _head(), sql.now()
+    is_ledger = connector.name == "ledger"
+    # The first listing goes back to the gate's first day.
+    first_event = Entry.objects.order_by("seq").values_list("at", flat=True).first()
+    since = min(progress.listed_at or first_event or began, began) - (OVERLAP_IN_LEDGER if is_ledger else OVERLAP)
+    look_back = look_back or not progress.looked_back_at or began - progress.looked_back_at >= LOOK_BACK_EVERY
+    if look_back:
+        since = min(since, began - (LOOK_BACK_IN_LEDGER if is_ledger else CAN_STILL_FAIL))
+    listing.store(connector, connector.effects(since) or iter(()), began)
+    progress.listed_at, progress.looked_back_at = began, began if look_back else progress.looked_back_at
+    progress.save()
+
+    share = allowance()
+    movements.compare_listed(connector.name, lanes, share)
+    requests.find_missing(connector.name, lanes, progress, head, share)
+    requests.find_vanished(connector.name, since, began, share)
+
+
+def _with_log(progress: Progress, allowance: Allowance, look_back: bool) -> None:
+    head, position = _head(), Position(progress.seq, progress.entry_hash) if progress.seq else START
+    if look_back:
+        earlier = Entry.objects.filter(seq=progress.seq - EVENTS_LOOKED_BACK).values_list("seq", "entry_hash").first()
+        position = Position(*earlier) if earlier else START
+    while True:
+        verdict = verify_since(position, most=EVENTS_A_SLICE)
+        report_problems(verdict)
+        # Only the slice that reaches the end of the log can tell that its tail is gone.
+        at_the_end = verdict.head == position or verdict.head.seq > head
+        progress.seq, progress.entry_hash = position = verdict.head
+        if at_the_end:
+            return
+        allowance.check_time()
+
+
+def _head() -> int:
+    seq: int = sql.value("SELECT coalesce(max(seq), 0) FROM audit_entry")
+    return seq
+
+
+def _outage(progress: Progress) -> str:
+    return f"{progress.name}:{progress.failing_since:%Y-%m-%dT%H:%M:%S}"
+
+
+def _end_outage(progress: Progress, resolution: str) -> None:
+    if progress.failing_since:
+        incidents.resolve_finding(f"{Found.UNREACHABLE}:{_outage(progress)}", resolution)
+    progress.error = progress.failing_since = None
