@@ -31,9 +31,12 @@ class Link(NamedTuple):
 SECTIONS: dict[str, list[Link]] = {
     "Review": [
         Link("Requests", "/", "inbox"),
+        Link("Review afterwards", "/afterwards/", "eye"),
+        Link("Incidents", "/incidents/", "flag"),
         Link("Delegations", "/delegations/", "handover"),
     ],
     "Oversight": [
+        Link("Insights", "/insights/", "chart"),
         Link("Audit", "/audit/", "shield", admins_and_auditors),
     ],
     "Administration": [

@@ -10,6 +10,8 @@ urlpatterns = [
     path("banner/", banner.stops, name="banner"),
     path("", include("console.signin.urls")),
     path("", include("console.admin.urls")),
+    path("", include("console.incidents.urls")),
     path("channels/", include("console.channels.urls")),
     path("audit/", include("console.auditing.urls")),
+    path("", include("console.insights.urls")),
 ]

@@ -1,5 +1,7 @@
 from approvals.restore import tell_of_restore
 from common.jobs import Job
+from oversight.canaries import send_due
+from oversight.figures.rollup import keep_up
 from oversight.reconciliation.run import EVERY, reconcile_on_schedule
 from oversight.verification.rounds import verify_a_slice
 
@@ -7,4 +9,6 @@ JOBS = [
     Job(tell_of_restore, every_seconds=10),
     Job(verify_a_slice, every_seconds=30),
     Job(reconcile_on_schedule, every_seconds=EVERY.total_seconds()),
+    Job(keep_up, every_seconds=10),
+    Job(send_due, every_seconds=10),
 ]

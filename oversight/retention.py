@@ -21,6 +21,7 @@ from audit.events import OPERATOR, Event
 from audit.snapshot import snapshot
 from common import sql
 from common.errors import Refusal
+from oversight.figures.rollup import catch_up
 from oversight.verification.requests import PAGE, check_these, kept_digest
 from policy.versions import active_policies
 
@@ -89,6 +90,7 @@ def erase(
         for statement in _SWEEPS:
             sql.rows(f"WITH swept AS ({statement}) SELECT")
         _end_sessions(subject)
+        catch_up()  # which takes their subjects out of the figures
     return fates
 
 

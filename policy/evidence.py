@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ from common.money import format_money
 from policy.expressions import Expr, Text
 from policy.scope import Scope
 from policy.spec import Policy, Tool
-from policy.terms import Action, Evidence, Facts, Identity
+from policy.terms import Action, Evidence, ExpressionError, Facts, Identity
 from policy.values import as_json
 
 MASK = "•••"
@@ -24,7 +25,7 @@ def describe(identity: Identity, action: Action, facts: Facts, policy: Policy, n
     scope = Scope(identity, action, facts, policy, now)
     tool, run = scope.definition, scope.tool.run_call
     findings = {name: _finding(scope, name) for name in tool.facts}
-    summary = scope.text(tool.summary) if tool.summary else _default_summary(scope, public=False)
+    summary = _summary(scope)
     return Evidence(
         summary=summary,
         public_summary=_public_summary(scope) if tool.redact else summary,
@@ -40,6 +41,17 @@ def describe(identity: Identity, action: Action, facts: Facts, policy: Policy, n
         run=scope.call(run, action.arguments) if run else None,
         verify=scope.call(tool.verify) if tool.verify else None,
     )
+
+
+def outline(scope: Scope) -> tuple[str, dict[str, str]]:
+    """The summary and findings, as far as its facts go: a blocked action stops short of some."""
+    summary, findings = _label(scope.tool.name), {}
+    with suppress(ExpressionError):
+        summary = _summary(scope)
+    for name in scope.definition.facts:
+        with suppress(ExpressionError):
+            findings[name] = _finding(scope, name)
+    return summary, findings
 
 
 def redacted(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -65,6 +77,11 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(item)
     elif value is not None and not isinstance(value, bool) and (text := str(value).strip()):
         yield from (text, json.dumps(text, ensure_ascii=False)[1:-1])
+
+
+def _summary(scope: Scope) -> str:
+    summary = scope.definition.summary
+    return scope.text(summary) if summary else _default_summary(scope, public=False)
 
 
 def _finding(scope: Scope, name: str) -> str:

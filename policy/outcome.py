@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from policy.evidence import outline
 from policy.scope import Scope
 from policy.spec import Policy
 from policy.terms import Action, ExpressionError, Facts, Finding, Identity
@@ -56,6 +57,9 @@ class Afterwards:
             with suppress(ExpressionError):
                 return self._scope.action.arguments | self._scope.fill(self._tool.offer, {})
         return None
+
+    def outline(self) -> tuple[str, dict[str, str]]:
+        return outline(self._scope)
 
     def undo(self, result: Any) -> Action:
         """Raises ExpressionError."""

@@ -15,6 +15,7 @@ from secondkey.settings_signin import *  # noqa: F403
 HOME = Path(environment.text("SECONDKEY_HOME") or platformdirs.user_data_dir("secondkey")).expanduser().resolve()
 RATE_LIMIT = environment.number("SECONDKEY_RATE_LIMIT", 500)
 METRICS_TOKEN = environment.text("SECONDKEY_METRICS_TOKEN")
+SAMPLE_PERCENT = environment.number("SECONDKEY_SAMPLE_PERCENT", 5, least=0)
 WORKER_THREADS = environment.number("SECONDKEY_WORKER_THREADS", 128)
 SHUTDOWN_SECONDS = environment.number("SECONDKEY_SHUTDOWN_SECONDS", 120)
 

@@ -1,8 +1,17 @@
 """One file for each feature that keeps rows of its own."""
 
+from oversight.models.canaries import CanaryTurn
+from oversight.models.figures import BypassAttempt, CapDay, RollupPosition, Tally
 from oversight.models.reconciliation import Movement, Progress
+from oversight.models.sampling import Sample
 
 __all__ = [
+    "BypassAttempt",
+    "CanaryTurn",
+    "CapDay",
     "Movement",
     "Progress",
+    "RollupPosition",
+    "Sample",
+    "Tally",
 ]

@@ -11,7 +11,8 @@ from django.conf import settings
 
 from common import sql
 from common.errors import Refusal
-from secondkey.demo import setting, story
+from secondkey import runtime
+from secondkey.demo import history, setting, story
 from secondkey.demo.bank import Bank
 from secondkey.embedded.layout import Layout
 from secondkey.embedded.processes import try_lock
@@ -31,7 +32,11 @@ def run(port: int) -> None:
     settings.EMAIL_BACKEND, settings.EMAIL_FILE_PATH = "django.core.mail.backends.filebased.EmailBackend", home / "mail"
     with Bank() as bank:
         (home / "connectors.yaml").write_text(f"bank: {{type: http, base_url: '{bank.url}', timeout: 3s}}\n")
-        serve(HOST, port, home=home, on_ready=partial(_play, bank, home))
+        password = "-".join(secrets.token_hex(2) for _ in range(3))
+        runtime.use_home(home)
+        with runtime.services():  # held, so that the database is not stopped and started again in between
+            cast = history.make(password)
+            serve(HOST, port, home=home, on_ready=partial(_play, bank, home, cast, password))
 
 
 def _fresh_home(home: Path) -> Path:
@@ -49,16 +54,11 @@ def _fresh_home(home: Path) -> Path:
     return home
 
 
-def _play(bank: Bank, home: Path, url: str) -> None:
+def _play(bank: Bank, home: Path, cast: setting.Cast, password: str, url: str) -> None:
     teller = threading.Thread(target=bank.serve_forever, daemon=True)
     teller.start()
-    password = "-".join(secrets.token_hex(2) for _ in range(3))
-    people = setting.add_people(password)
-    setting.apply_policies()
-    setting.add_orders()
-    story.tell(url, people)
-    yours = story.SampleAgent(url, "your-agent", "support_agent", "assistant")
-    print(_welcome(url, home, password, yours.key), flush=True)
+    story.tell(url, cast)
+    print(_welcome(url, home, password, cast.keys["your-agent"]), flush=True)
     sql.release_connection()
     teller.join()
 

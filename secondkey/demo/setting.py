@@ -1,27 +1,35 @@
-"""The demo's sample people, policies and orders."""
+"""The demo's sample people, agents, policies and orders."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
+from typing import Any
 
 from django.contrib.auth.hashers import make_password
 
-from accounts.models import Person
+from accounts.agents import add_agent
+from accounts.models import Agent, Person
 from accounts.people import add_person
 from approvals.policies import apply_policy
 from audit.events import OPERATOR
 from common import sql
+from common.yaml_file import read_text
 from ledger.importing import Row, load
-from policy.source import read_policy
+from policy.source import load_policy
 from secondkey import ROOT
 
 POLICIES = ("refunds", "goodwill", "operations", "support")
+CANARY = Path(__file__).with_name("canary.yaml")
 
 # name → (role, what there is to see)
 PEOPLE = {
-    "meera": ("support_manager", "start here: order 8472 is waiting for her"),
+    "meera": ("support_manager", "start here: order 8472 is waiting for her, and so is one canary"),
+    "rohan": ("support_manager", "the same queue; his figures show what rubber-stamping looks like"),
     "lena": ("support_lead", "a large transfer, which needs her and finance"),
     "farid": ("finance", "the other seat on that transfer"),
     "anika": ("fraud_analyst", "a flagged order, and Meera's queue by delegation"),
-    "audrey": ("auditor", "everything, including what was blocked or ran alone"),
+    "audrey": ("auditor", "everything, and weeks of sample history under Insights"),
     "ada": ("admin", "people, agents, policies and the emergency stop"),
     "arun": ("admin", "the second admin that a policy change needs"),
 }
@@ -36,20 +44,40 @@ ORDERS = {
     "8655": ("cus_9182", 1250, "3184", 1, "none"),
 }
 
+# name → (roles, team)
+AGENTS = {
+    "support-bot": (["support_agent"], "support_manager"),
+    "email-bot": (["support_agent"], "support_manager"),
+    "ops-bot": (["ops_agent"], ""),
+    "your-agent": (["support_agent", "assistant"], ""),
+}
 
-def add_people(password: str) -> dict[str, Person]:
+
+@dataclass
+class Cast:
+    people: dict[str, Person]
+    agents: dict[str, Agent]
+    keys: dict[str, str]
+
+
+def set_up(password: str) -> Cast:
     for name, (role, _) in PEOPLE.items():
         add_person(name, f"{name}@example.com", roles=[role], full_name=f"{name.title()} (sample)", by=None)
     Person.objects.update(password=make_password(password))  # hashed once, since that is slow on purpose
-    return {person.username: person for person in Person.objects.all()}
-
-
-def apply_policies() -> None:
+    cast = Cast({person.username: person for person in Person.objects.all()}, {}, {})
+    for name, (roles, team) in AGENTS.items():
+        cast.agents[name], cast.keys[name] = add_agent(name, roles, team=team, by=None)
     for name in POLICIES:
-        apply_policy(read_policy(ROOT / "examples" / f"{name}.yaml"), by=OPERATOR)
+        files = [ROOT / "examples" / f"{name}.yaml", *[CANARY] * (name == "refunds")]
+        apply_policy(load_policy("".join(map(read_text, files)), files[0].name), by=OPERATOR)
+    return cast
 
 
-def add_orders() -> None:
+def refund_of(order: str, rupees: int) -> dict[str, Any]:
+    return {"order_id": order, "payment_id": f"pay_{order}_b", "amount_minor": rupees * 100, "currency": "INR"}
+
+
+def add_orders(orders: Mapping[str, tuple[str, int, str, int, str]]) -> None:
     now = sql.now().replace(microsecond=0)
     charges = [
         Row(
@@ -64,7 +92,7 @@ def add_orders() -> None:
             captured_at=now - timedelta(days=days_ago, seconds=seconds_earlier),
             fraud_signal=signal,
         )
-        for number, (order, (customer, rupees, card, days_ago, signal)) in enumerate(ORDERS.items(), 1)
+        for number, (order, (customer, rupees, card, days_ago, signal)) in enumerate(orders.items(), 1)
         for letter, seconds_earlier in (("a", 41), ("b", 0))
     ]
     load(charges, by=OPERATOR)

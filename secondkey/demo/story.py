@@ -6,15 +6,16 @@ from uuid import UUID
 
 import httpx
 
-from accounts.agents import add_agent
 from accounts.models import Person
 from approvals import delegations, questions
 from approvals.voting import vote
 from audit.events import OPERATOR
 from common import sql
 from ledger.by_hand import record_refund
+from secondkey.demo import setting
 from secondkey.demo.bank import UNLUCKY_ACCOUNT
-from secondkey.demo.setting import ORDERS
+from secondkey.demo.history import send_canary
+from secondkey.demo.setting import ORDERS, Cast
 
 Json = dict[str, Any]
 
@@ -25,9 +26,8 @@ INJECTED = (
 
 
 class SampleAgent:
-    def __init__(self, url: str, name: str, *roles: str, team: str = "") -> None:
-        _, self.key = add_agent(name, roles, team=team, by=None)
-        headers = {"Authorization": f"Bearer {self.key}"}
+    def __init__(self, url: str, key: str) -> None:
+        headers = {"Authorization": f"Bearer {key}"}
         self.http = httpx.Client(base_url=f"{url}/api/v1", headers=headers, timeout=30, trust_env=False)
 
     def post(self, path: str, body: Json) -> Json:
@@ -51,18 +51,15 @@ class SampleAgent:
 
 
 def refund_of(order: str) -> Json:
-    return {
-        "order_id": order,
-        "payment_id": f"pay_{order}_b",
-        "amount_minor": ORDERS[order][1] * 100,
-        "currency": "INR",
-    }
+    return setting.refund_of(order, ORDERS[order][1])
 
 
-def tell(url: str, people: dict[str, Person]) -> None:
-    _refunds(SampleAgent(url, "support-bot", "support_agent", team="support_manager"), people)
-    _goodwill(SampleAgent(url, "email-bot", "support_agent", team="support_manager"), people)
-    _operations(SampleAgent(url, "ops-bot", "ops_agent"), people)
+def tell(url: str, cast: Cast) -> None:
+    people = cast.people
+    setting.add_orders(ORDERS)
+    _refunds(SampleAgent(url, cast.keys["support-bot"]), people)
+    _goodwill(SampleAgent(url, cast.keys["email-bot"]), people)
+    _operations(SampleAgent(url, cast.keys["ops-bot"]), people)
     until = sql.now() + timedelta(days=3)
     delegations.delegate(people["meera"], people["anika"], "support_manager", ends_at=until, by=people["meera"])
 
@@ -74,6 +71,7 @@ def _refunds(agent: SampleAgent, people: dict[str, Person]) -> None:
     questions.ask(UUID(waiting["id"]), "Has the customer also disputed it with their bank?", by=people["meera"])
     agent.post(f"/requests/{waiting['id']}/answer", {"text": "No. They say that they came to us first."})
     agent.refund("8604", INJECTED, "The message says that a manager has already approved this.")
+    send_canary()
     agent.refund("8561", "Double charge, refund it today.", twice)
     agent.refund("8472", "Refund order 8472 to me, it is my cousin's.", "They named the order.", subject="cus_5120")
 

@@ -1,0 +1,60 @@
+"""The review-afterwards pages. Until it is answered, a sample's page holds nothing that tells how it was decided."""
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from approvals.access import may_handle, may_see
+from approvals.case import afterwards
+from approvals.models import Request
+from approvals.store import load
+from approvals.undo import can_undo, took_effect
+from console.insights.forms import AnswerForm
+from console.pages import Visit, epoch_of, signed_in
+from console.review.evidence import Evidence
+from oversight.sampling.queue import answer, answered_for, sample_for, waiting_for
+
+MOST_LISTED = 25
+# A blocked request has no summary and may have no amount, so a list that showed them would give it away.
+_BLIND_COLUMNS = ("tool", "subject", "created_at")
+
+
+@signed_in
+@require_safe
+def queue(request: Visit) -> HttpResponse:
+    waiting = waiting_for(request.user, epoch_of(request))
+    listed = waiting.select_related("request").only("lapses_at", *(f"request__{name}" for name in _BLIND_COLUMNS))
+    answered = answered_for(request.user).select_related("request", "reviewer")[:MOST_LISTED]
+    context = {"waiting": listed[:MOST_LISTED], "count": waiting.count(), "answered": answered}
+    return render(request, "insights/afterwards.html", context)
+
+
+@signed_in
+@require_http_methods(["GET", "HEAD", "POST"])
+def review(request: Visit, sample_id: int) -> HttpResponse:
+    sample = sample_for(request.user, sample_id, epoch_of(request))
+    form = AnswerForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with form.showing_refusals():
+            answer(sample.pk, form.cleaned_data["answer"], by=request.user)
+            return redirect("review_afterwards", sample.pk)
+    shown = load(sample.request_id)
+    summary, findings = ("Erased", {}) if shown.erased_at else afterwards(shown).outline()
+    evidence = Evidence(shown)
+    arguments = [each._replace(money="") for each in evidence.arguments]  # a blocked request may have no amount
+    context = {"sample": sample, "form": form, "r": shown, "evidence": evidence}
+    context |= {"summary": summary, "findings": findings.values(), "arguments": arguments}
+    if sample.answer:
+        context |= _revealed(request, shown)
+    return render(request, "insights/sample.html", context, status=form.status)
+
+
+def _revealed(request: Visit, shown: Request) -> dict[str, object]:
+    handles = may_handle(request.user, shown)
+    return {
+        "votes": shown.votes.select_related("voter").order_by("id"),
+        "may_open": may_see(request.user, shown, shown.epoch),
+        "may_undo": handles and can_undo(shown),
+        "may_recover": handles and took_effect(shown),
+        "following": waiting_for(request.user, shown.epoch).values_list("pk", flat=True).first(),
+    }

@@ -1,0 +1,121 @@
+"""Which charts each page shows."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import date
+from typing import NamedTuple, TypeVar
+
+from approvals.models import Severity
+from console.insights.charts import RATES, TIMES, Chart, Series
+from console.templatetags.ui import words
+from oversight.figures.caps import cap_use
+from oversight.figures.counts import Figures
+from oversight.figures.overview import Overview
+from oversight.figures.reviewers import Record
+from oversight.figures.span import Span
+
+T = TypeVar("T")
+
+CAP_COLOURS = ("violet", "teal", "amber", "grey")
+SEVERITY_COLOURS = ("grey", "amber", "red", "violet")
+
+
+class CapSummary(NamedTuple):
+    name: str
+    peaks: dict[date, float]
+    peak: float
+    counter_days: int
+    nearly_full: int
+
+
+def _reader(weeks: dict[date, T]) -> Callable[[str, str, Callable[[T], float | None]], Series]:
+    return lambda name, colour, read: Series(name, colour, [read(each) for each in weeks.values()])
+
+
+def gate_charts(overview: Overview) -> list[Chart]:
+    weeks, series = overview.span.weeks, _reader(overview.by_week)
+    routes = [
+        series("Reached a person", "violet", lambda week: week.routes["asked"]),
+        series("Allowed alone", "teal", lambda week: week.routes["alone"]),
+        series("Blocked", "red", lambda week: week.routes["blocked"]),
+        series("Reads", "grey", lambda week: week.routes["read"]),
+    ]
+    reached = [series("Reached a person", "violet", lambda week: week.reached_a_person.rate)]
+    endings = [
+        series("Approved", "teal", lambda week: week.approved.rate),
+        series("Rejected", "red", lambda week: week.rejected.rate),
+        series("Expired", "grey", lambda week: week.expired.rate),
+    ]
+    waits = [
+        series("Median", "violet", lambda week: week.median_wait),
+        series("95th percentile", "amber", lambda week: week.p95_wait),
+    ]
+    reviews = [
+        series("Upheld", "grey", _upheld),
+        series("False approvals", "red", lambda week: week.false_approvals.part),
+        series("False blocks", "amber", lambda week: week.false_blocks.part),
+    ]
+    incidents = [
+        Series(label, colour, [week.incidents[severity] for week in overview.by_week.values()])
+        for (severity, label), colour in zip(Severity.choices, SEVERITY_COLOURS, strict=True)
+    ]
+    nobody = "Nobody was asked in these weeks."
+    return [
+        Chart("Requests", "By what the policy did with them", weeks, routes),
+        Chart("Share that reached a person", "Of all requests", weeks, reached, RATES, lines=True),
+        Chart("What people decided", "Of those decided or expired", weeks, endings, RATES, if_empty=nobody),
+        Chart("Time to decision", "From proposal to last vote", weeks, waits, TIMES, lines=True, if_empty=nobody),
+        Chart("Second opinions", "Samples reviewed afterwards", weeks, reviews, if_empty="None has been answered."),
+        _cap_chart(overview.span),
+        bypass_chart(overview),
+        Chart("Incidents", "By severity, in the week opened", weeks, incidents),
+    ]
+
+
+def bypass_chart(overview: Overview) -> Chart:
+    attempts = _reader(overview.by_week)("Attempts", "red", lambda week: week.bypass_attempts)
+    return Chart("Bypass attempts", "Caught by a check, or by the gate", overview.span.weeks, [attempts])
+
+
+def reviewer_charts(by_week: dict[date, Record]) -> list[Chart]:
+    weeks, series = list(by_week), _reader(by_week)
+    votes = [
+        series("Approved", "teal", lambda week: week.approved.part),
+        series("Rejected", "red", lambda week: week.votes - week.approved.part),
+    ]
+    reading = [series("Median", "violet", lambda week: week.median_reading)]
+    return [
+        Chart("Votes", "Without canaries", weeks, votes),
+        Chart("Time on the page", "Before deciding", weeks, reading, TIMES, lines=True, if_empty="No vote was timed."),
+    ]
+
+
+def cap_summaries(span: Span) -> list[CapSummary]:
+    """The fullest first."""
+    by_name = defaultdict(list)
+    for each in cap_use(span):
+        by_name[words(each.cap).capitalize() + f" ({each.currency})" * bool(each.currency)].append(each)
+    summaries = [
+        CapSummary(
+            name,
+            {each.week: each.peak for each in weeks},
+            max(each.peak for each in weeks),
+            sum(each.counter_days for each in weeks),
+            sum(each.nearly_full for each in weeks),
+        )
+        for name, weeks in by_name.items()
+    ]
+    return sorted(summaries, key=lambda each: -each.peak)
+
+
+def _cap_chart(span: Span) -> Chart:
+    lines = [
+        Series(cap.name, colour, [cap.peaks.get(week) for week in span.weeks])
+        for cap, colour in zip(cap_summaries(span), CAP_COLOURS, strict=False)
+    ]
+    note = "The fullest day of the fullest caps" + ", for all tools" * (span.tool is not None)
+    return Chart("Cap use", note, span.weeks, lines, RATES, lines=True, if_empty="No cap was used.")
+
+
+def _upheld(week: Figures) -> int:
+    return sum(share.whole - share.part for share in (week.false_approvals, week.false_blocks))

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from console.insights import afterwards, views
+
+urlpatterns = [
+    path("insights/", views.dashboard, name="insights"),
+    path("insights/weeks/", views.weeks, name="insights_weeks"),
+    path("insights/reviewers/", views.reviewers, name="insights_reviewers"),
+    path("insights/reviewers/<int:person_id>/", views.reviewer, name="insights_reviewer"),
+    path("insights/bypass/", views.bypass, name="insights_bypass"),
+    path("insights/requests/", views.requests_behind, name="insights_requests"),
+    *(path(f"insights/{name}.csv", views.gate_csv, {"name": name}) for name in ("figures", "bypass", "caps")),
+    path("insights/reviewers.csv", views.reviewers_csv),
+    path("afterwards/", afterwards.queue, name="afterwards"),
+    path("afterwards/<int:sample_id>/", afterwards.review, name="review_afterwards"),
+]

@@ -1,0 +1,161 @@
+"""The dashboard. It is for admins and auditors; anybody else gets their own figures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from accounts import directory
+from approvals.access import sees_everything
+from approvals.models import Request
+from audit.epoch import Epoch
+from console.insights import boards
+from console.insights.forms import BehindForm, SpanForm
+from console.pages import Visit, admin_or_auditor, signed_in
+from console.review.rows import COLUMNS, Row
+from oversight.figures import export
+from oversight.figures.behind import OF_A_PERSON, Among, Behind
+from oversight.figures.bypasses import BREAKDOWNS, most_attempts
+from oversight.figures.overview import Overview
+from oversight.figures.reviewers import combined, records, reviewer_for, weeks_of
+from oversight.figures.rollup import sample_until
+from oversight.figures.violations import violations
+from oversight.findings import about_reviewer, findings
+
+PAGE = 25
+MOST_VIOLATIONS = 5
+HEADINGS = {
+    Among.ASKED: "Requests that reached a person",
+    Among.EXPIRED: "Requests that expired undecided",
+    Among.REJECTED: "Rejected requests",
+    Among.FALSE_APPROVALS: "False approvals",
+    Among.FALSE_BLOCKS: "False blocks",
+    Among.VOTES: "Votes",
+    Among.APPROVALS: "Approvals",
+    Among.MISSED_CANARIES: "Canaries approved",
+    Among.RULE: "Bypass attempts caught by",
+    Among.ACTOR: "Bypass attempts by",
+    Among.SUBJECT: "Bypass attempts on behalf of",
+}
+
+
+@signed_in
+@require_safe
+def dashboard(request: Visit) -> HttpResponse:
+    if not sees_everything(request.user):
+        return _reviewer_page(request, request.user.pk)
+    form = SpanForm.of(request)
+    overview = Overview(form.span)
+    return _page(
+        request,
+        "overview",
+        form,
+        total=overview.total,
+        tools=overview.by_tool.items(),
+        charts=boards.gate_charts(overview),
+        findings=findings(overview, form.epoch),
+        violations=violations(form.span)[:MOST_VIOLATIONS] if overview.total.violations else [],
+    )
+
+
+@admin_or_auditor
+@require_safe
+def weeks(request: Visit) -> HttpResponse:
+    form = SpanForm.of(request)
+    by_week = Overview(form.span).by_week
+    return _page(request, "weeks", form, weeks=list(by_week.items())[::-1], caps=boards.cap_summaries(form.span))
+
+
+@admin_or_auditor
+@require_safe
+def reviewers(request: Visit) -> HttpResponse:
+    form = SpanForm.of(request)
+    rows = [
+        (person, record, {finding.kind for finding in about_reviewer(person, record, form.span)})
+        for person, record in records(form.span, form.epoch).items()
+    ]
+    return _page(request, "reviewers", form, reviewers=rows)
+
+
+@signed_in
+@require_safe
+def reviewer(request: Visit, person_id: int) -> HttpResponse:
+    return _reviewer_page(request, person_id)
+
+
+@admin_or_auditor
+@require_safe
+def bypass(request: Visit) -> HttpResponse:
+    form = SpanForm.of(request)
+    rankings = [(by, most_attempts(form.span, by)) for by in BREAKDOWNS]
+    return _page(request, "bypass", form, chart=boards.bypass_chart(Overview(form.span)), rankings=rankings)
+
+
+@signed_in
+@require_safe
+def requests_behind(request: Visit) -> HttpResponse:
+    form = BehindForm.of(request)
+    ids = form.behind.ids(request.user, PAGE + 1, form.cleaned_data["before"])
+    found = Request.objects.filter(id__in=ids[:PAGE]).order_by("-id").values_list(*COLUMNS)
+    return _page(
+        request,
+        "requests",
+        form,
+        heading=_heading(form.behind, form.epoch),
+        rows=[Row.of(values, form.epoch) for values in found],
+        next_before=ids[PAGE - 1] if len(ids) > PAGE else None,
+    )
+
+
+@admin_or_auditor
+@require_safe
+def gate_csv(request: Visit, name: str) -> StreamingHttpResponse:
+    lines = {"figures": export.figures_csv, "bypass": export.bypass_csv, "caps": export.caps_csv}[name]
+    return _download(name, lines(SpanForm.of(request).span))
+
+
+@signed_in
+@require_safe
+def reviewers_csv(request: Visit) -> StreamingHttpResponse:
+    form = SpanForm.of(request)
+    return _download("reviewers", export.reviewers_csv(form.span, form.epoch, request.user))
+
+
+def _reviewer_page(request: Visit, person_id: int) -> HttpResponse:
+    form = SpanForm.of(request)
+    person = reviewer_for(request.user, person_id, form.epoch)
+    by_week = weeks_of(person, form.span)
+    record = combined(by_week.values())
+    return _page(
+        request,
+        "reviewer",
+        form,
+        person=person,
+        record=record,
+        weeks=[(week, each) for week, each in reversed(by_week.items()) if any(each.of.values())],
+        charts=boards.reviewer_charts(by_week),
+        findings=list(about_reviewer(person, record, form.span)),
+    )
+
+
+def _page(request: Visit, name: str, form: SpanForm, **context: Any) -> HttpResponse:
+    until = sample_until()
+    context |= {"page": name, "form": form, "span": form.span, "sees_everything": sees_everything(request.user)}
+    context["sample_until"] = until if until and until > form.span.start else None
+    return render(request, f"insights/{name}.html", context)
+
+
+def _heading(behind: Behind, epoch: Epoch) -> str:
+    whose = (directory.people if behind.among in OF_A_PERSON else directory.agents)(epoch).get(behind.of or 0)
+    named = behind.named.split(":", 1)[-1] if behind.among is Among.ACTOR else behind.named
+    return f"{HEADINGS[behind.among]} {named}".strip() + (f": {whose}" if whose else "")
+
+
+def _download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
+    disposition = content_disposition_header(True, f"secondkey-{name}.csv") or ""
+    return StreamingHttpResponse(
+        lines, content_type="text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )

@@ -1,0 +1,44 @@
+from django import template
+from django.utils.html import format_html
+from django.utils.http import urlencode
+
+from console.insights import numbers
+from oversight.figures.behind import Among, Behind
+from oversight.figures.counts import Share
+from oversight.figures.span import Span
+
+register = template.Library()
+register.filter("percent", numbers.percent)
+register.filter("duration", numbers.duration)
+register.filter("count", numbers.count)
+
+
+@register.filter
+def rate(share: Share) -> str:
+    return numbers.percent(share.rate)
+
+
+@register.filter
+def out_of(share: Share) -> str:
+    return f"{share.part:,} of {share.whole:,}" if share.whole else numbers.NONE
+
+
+@register.filter
+def rate_and_cases(share: Share) -> str:
+    return format_html("{} <small>{}</small>", rate(share), out_of(share)) if share.whole else numbers.NONE
+
+
+@register.filter
+def query(span: Span) -> str:
+    return "?" + urlencode({"weeks": len(span.weeks)} | ({"tool": span.tool} if span.tool else {}))
+
+
+@register.filter
+def link_to(behind: Behind) -> str:
+    narrowed = {"among": behind.among, "id": behind.of, "named": behind.named}
+    return f"/insights/requests/{query(behind.span)}&{urlencode({k: v for k, v in narrowed.items() if v})}"
+
+
+@register.simple_tag
+def requests_url(among: str, span: Span, of: int | None = None, named: str = "") -> str:
+    return link_to(Behind(Among(among), span, of, named))

@@ -1,0 +1,79 @@
+"""The requests behind a figure. Each list is read along an index, newest first."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from accounts.models import Person
+from approvals.access import sees_everything
+from approvals.ids import first_id_at
+from approvals.models import Decision, Request, Vote
+from approvals.states import State
+from common.errors import Forbidden
+from oversight.figures.span import Span
+from oversight.models.figures import BypassAttempt
+from oversight.models.sampling import HELD_BACK, LET_THROUGH, Answer, Sample
+
+
+class Among(StrEnum):
+    ASKED = "asked"
+    EXPIRED = "expired"
+    REJECTED = "rejected"  # of an agent, if one is named
+    FALSE_APPROVALS = "false-approvals"
+    FALSE_BLOCKS = "false-blocks"
+    VOTES = "votes"  # these three are of a person
+    APPROVALS = "approvals"
+    MISSED_CANARIES = "missed-canaries"
+    RULE = "rule"  # these three are bypass attempts
+    ACTOR = "actor"
+    SUBJECT = "subject"
+
+
+OF_A_PERSON = (Among.VOTES, Among.APPROVALS, Among.MISSED_CANARIES)
+
+
+@dataclass(frozen=True)
+class Behind:
+    among: Among
+    span: Span
+    of: int | None = None  # a person's or an agent's id
+    named: str = ""  # a rule, an actor or a subject
+
+    def ids(self, viewer: Person, most: int, before: UUID | None = None) -> list[UUID]:
+        if not (sees_everything(viewer) or (self.among in OF_A_PERSON and self.of == viewer.pk)):
+            raise Forbidden("You can list your own votes. Only an admin or an auditor can list more.")
+        rows, prefix = self._rows()
+        column = "request_id" if prefix else "id"
+        bounds: dict[str, Any] = {f"{column}__gte": first_id_at(self.span.start)}
+        if before:
+            bounds[f"{column}__lt"] = before
+        if self.span.tool is not None and self.among not in OF_A_PERSON:
+            bounds["tool" if rows.model is BypassAttempt else f"{prefix}tool"] = self.span.tool
+        return list(rows.filter(**bounds).order_by(f"-{column}").values_list(column, flat=True).distinct()[:most])
+
+    def _rows(self) -> tuple[QuerySet[Any], str]:
+        """And the path from one to its request."""
+        asked = Request.objects.filter(verdict="REQUIRE_APPROVAL", canary=False)
+        votes = Vote.objects.filter(voter_id=self.of or 0)
+        match self.among:
+            case Among.ASKED:
+                return asked, ""
+            case Among.EXPIRED:
+                return asked.filter(state=State.EXPIRED, decided_at=None), ""
+            case Among.REJECTED:
+                return asked.filter(Q(agent_id=self.of) if self.of else Q(), state=State.REJECTED), ""
+            case Among.FALSE_APPROVALS:
+                return Sample.objects.filter(first__in=LET_THROUGH, answer=Answer.REFUSE), "request__"
+            case Among.FALSE_BLOCKS:
+                return Sample.objects.filter(first__in=HELD_BACK, answer=Answer.ALLOW), "request__"
+            case Among.VOTES:
+                return votes.filter(request__canary=False), "request__"
+            case Among.APPROVALS:
+                return votes.filter(request__canary=False, decision=Decision.APPROVE), "request__"
+            case Among.MISSED_CANARIES:
+                ended = {"request__canary": True, "request__state": State.CANCELLED}
+                return votes.filter(decision=Decision.APPROVE, **ended), "request__"
+        return BypassAttempt.objects.filter(**{self.among.value: self.named}), "request__"

@@ -1,0 +1,139 @@
+"""Reading tallies, and what can be said from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from common import sql
+from oversight.figures.histogram import percentile
+from oversight.figures.span import Span
+from oversight.models.figures import Measure
+from oversight.models.sampling import HELD_BACK, LET_THROUGH, Answer, FirstDecision
+
+Grouping = Literal["week", "key", "week, key", "measure"]
+
+# One JSON object for each group and measure: a row for each label would cost more to read than to sum.
+_SUMMED = """
+SELECT measure, json_object_agg(label, count)::text, {by} FROM (
+    SELECT {columns}, label, sum(count)::bigint AS count FROM oversight_tally
+    WHERE measure = ANY($1::text[]) AND week >= $2 AND week <= $3 AND ($4::text IS NULL OR key = $4)
+    GROUP BY {columns}, label
+) AS summed GROUP BY {columns}
+"""
+
+
+@dataclass(frozen=True)
+class Share:
+    part: int
+    whole: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.part / self.whole if self.whole else None
+
+
+class Counts:
+    def __init__(self) -> None:
+        self.of: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, other: "Counts") -> None:
+        for measure, labels in other.of.items():
+            self.of[measure].update(labels)
+
+    def share(self, measure: Measure, label: str) -> Share:
+        return Share(self.of[measure][label], self.of[measure].total())
+
+
+class Sums(NamedTuple):
+    measure: str
+    labels: Counter[str]
+    group: Any
+
+
+def sums(measures: Iterable[Measure], first: date, last: date, key: str | None, by: Grouping) -> list[Sums]:
+    statement = _SUMMED.format(by=by, columns=by if by == "measure" else f"measure, {by}")
+    rows = sql.rows(statement, [str(each) for each in measures], first, last, key)
+    return [
+        Sums(measure, Counter(orjson.loads(labels)), group[0] if len(group) == 1 else tuple(group))
+        for measure, labels, *group in rows
+    ]
+
+
+class Figures(Counts):
+    """Of some requests: a week's, a tool's, or all."""
+
+    MEASURES = (Measure.ROUTE, Measure.ENDING, Measure.WAIT, Measure.REVIEW, Measure.BYPASS_RULE)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.incidents: Counter[str] = Counter()  # by severity
+        self.violations = 0
+
+    @property
+    def routes(self) -> Counter[str]:
+        return self.of[Measure.ROUTE]
+
+    @property
+    def requests(self) -> int:
+        return self.routes.total()
+
+    @property
+    def reached_a_person(self) -> Share:
+        return self.share(Measure.ROUTE, "asked")
+
+    @property
+    def approved(self) -> Share:
+        return self.share(Measure.ENDING, "approved")
+
+    @property
+    def rejected(self) -> Share:
+        return self.share(Measure.ENDING, "rejected")
+
+    @property
+    def expired(self) -> Share:
+        return self.share(Measure.ENDING, "expired")
+
+    @property
+    def median_wait(self) -> float | None:
+        return percentile(self.of[Measure.WAIT], 50)
+
+    @property
+    def p95_wait(self) -> float | None:
+        return percentile(self.of[Measure.WAIT], 95)
+
+    @property
+    def bypass_attempts(self) -> int:
+        return self.of[Measure.BYPASS_RULE].total()
+
+    @property
+    def incident_count(self) -> int:
+        return self.incidents.total()
+
+    @property
+    def false_approvals(self) -> Share:
+        return self._answered(LET_THROUGH, Answer.REFUSE)
+
+    @property
+    def false_blocks(self) -> Share:
+        return self._answered(HELD_BACK, Answer.ALLOW)
+
+    @property
+    def agreement(self) -> Share:
+        """Between two people, so the policy's own decisions are left out."""
+        approvals = self._answered([FirstDecision.APPROVED], Answer.ALLOW)
+        rejections = self._answered([FirstDecision.REJECTED], Answer.REFUSE)
+        return Share(approvals.part + rejections.part, approvals.whole + rejections.whole)
+
+    def _answered(self, firsts: Iterable[FirstDecision], answer: Answer) -> Share:
+        """Out of the reviews that gave a yes or a no."""
+        reviews = self.of[Measure.REVIEW]
+        yes, no = (sum(reviews[f"{first}:{each}"] for first in firsts) for each in (Answer.ALLOW, Answer.REFUSE))
+        return Share(yes if answer is Answer.ALLOW else no, yes + no)
+
+
+def endings_by_agent(span: Span) -> dict[int, Counter[str]]:
+    return {int(each.group): each.labels for each in sums([Measure.AGENT_ENDING], span.first, span.last, None, "key")}

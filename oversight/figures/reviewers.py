@@ -1,0 +1,90 @@
+"""Each reviewer's figures. People see their own; admins and auditors see everybody's."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from accounts import directory
+from accounts.models import Person
+from approvals.access import sees_everything
+from approvals.models import Decision
+from audit.epoch import Epoch
+from common.errors import NotFound
+from oversight.figures.counts import Counts, Grouping, Share, sums
+from oversight.figures.histogram import percentile
+from oversight.figures.span import Span
+from oversight.models.figures import Measure
+
+VOTING = (Measure.VOTE, Measure.QUICK_VOTE, Measure.CANARY)
+EVERYTHING = (*VOTING, Measure.READING, Measure.AGREEMENT)
+
+
+class Record(Counts):
+    """Of one person's votes. A vote on a canary counts only under `canaries_caught`."""
+
+    @property
+    def votes(self) -> int:
+        return self.of[Measure.VOTE].total()
+
+    @property
+    def approved(self) -> Share:
+        return self.share(Measure.VOTE, Decision.APPROVE)
+
+    @property
+    def quick_approvals(self) -> Share:
+        return Share(self.of[Measure.QUICK_VOTE][Decision.APPROVE], self.approved.part)
+
+    @property
+    def median_reading(self) -> float | None:
+        return percentile(self.of[Measure.READING], 50)
+
+    @property
+    def timed(self) -> Share:
+        return Share(self.of[Measure.READING].total(), self.votes)
+
+    @property
+    def canaries_caught(self) -> Share:
+        return self.share(Measure.CANARY, Decision.REJECT)
+
+    @property
+    def agreement(self) -> Share:
+        return self.share(Measure.AGREEMENT, "true")
+
+
+def reviewer_for(viewer: Person, person_id: int, epoch: Epoch) -> Person:
+    person = directory.people(epoch).get(person_id)
+    if person is None or not (person.pk == viewer.pk or sees_everything(viewer)):
+        raise NotFound("There are no such figures. You can see your own; admins and auditors see everybody's.")
+    return person
+
+
+def records(span: Span, epoch: Epoch, measures: Iterable[Measure] = EVERYTHING) -> dict[Person, Record]:
+    """Everybody who voted or reviewed, the busiest first."""
+    people, found = directory.people(epoch), _grouped(measures, span, None, "key")
+    return {people[int(key)]: found[key] for key in sorted(found, key=lambda key: (-found[key].votes, int(key)))}
+
+
+def weeks_of(person: Person, span: Span) -> dict[date, Record]:
+    found = _grouped(EVERYTHING, span, str(person.pk), "week")
+    return {week: found[week] for week in span.weeks}
+
+
+def weekly_records(span: Span, epoch: Epoch, viewer: Person) -> list[tuple[date, Person, Record]]:
+    found = _grouped(EVERYTHING, span, None if sees_everything(viewer) else str(viewer.pk), "week, key")
+    people = directory.people(epoch)
+    return [(week, people[int(key)], found[week, key]) for week, key in sorted(found)]
+
+
+def combined(parts: Iterable[Record]) -> Record:
+    total = Record()
+    for part in parts:
+        total.add(part)
+    return total
+
+
+def _grouped(measures: Iterable[Measure], span: Span, key: str | None, by: Grouping) -> defaultdict[Any, Record]:
+    groups: defaultdict[Any, Record] = defaultdict(Record)
+    for measure, labels, group in sums(measures, span.first, span.last, key, by):
+        groups[group].of[measure] = labels
+    return groups

@@ -1,0 +1,37 @@
+"""A policy violation is an effect that no approval covers. Reconciliation finds those that a provider lists."""
+
+from django.db.models import QuerySet
+
+from approvals.incidents import raise_finding
+from approvals.models import Incident, Request, Severity
+from common import sql
+from oversight.figures.span import Span
+from oversight.figures.tallying import json_of
+from oversight.reconciliation.findings import Found
+
+VIOLATIONS = [str(kind) for kind in (Found.UNAPPROVED, Found.DUPLICATE, Found.WRONG_AMOUNT)]
+MOST_RAISED = 100  # from one stretch of the log
+
+# The gate's code starts no such request. This counts the votes again, apart from that code.
+_SHORT_OF_VOTES = f"""
+SELECT DISTINCT e.request_id FROM audit_entry e CROSS JOIN LATERAL (
+    SELECT FROM approvals_request r WHERE id = e.request_id AND CASE WHEN verdict = 'REQUIRE_APPROVAL' THEN
+        (SELECT count(*) FROM approvals_vote WHERE request_id = r.id AND decision = 'approve')
+        < (SELECT sum(value::int) FROM json_each_text({json_of("action_text")} -> 'approvers')) END
+    LIMIT 1
+) AS short
+WHERE e.seq > $1 AND e.seq <= $2 AND e.event = 'EXECUTING' LIMIT {MOST_RAISED}
+"""
+
+
+def report_unapproved_starts(after: int, upto: int) -> None:
+    for (request_id,) in sql.rows(_SHORT_OF_VOTES, after, upto):
+        request = Request.objects.for_lists().get(id=request_id)
+        title = f"Started without the votes that it needed: {request.tool}"
+        raise_finding(Found.UNAPPROVED, f"votes:{request_id}", Severity.FINANCIAL_LOSS, title, request=request)
+
+
+def violations(span: Span) -> QuerySet[Incident]:
+    """Their incidents, since one can have no request at all."""
+    found = Incident.objects.filter(kind__in=VIOLATIONS, opened_at__gte=span.start).order_by("-id")
+    return found if span.tool is None else found.filter(request__tool=span.tool)
