@@ -12,14 +12,15 @@ from approvals.transition import Stale
 from common import sql
 from common.money import format_money
 from oversight.models import Movement
-from oversight.reconciliation.findings import Allowance, Found
+from oversight.reconciliation.findings import Allowance
+from oversight.reconciliation.kinds import Found
 from oversight.reconciliation.listing import BATCH
 from policy.terms import Finding
 
 # Nearly all agree, and never leave the database. The rest are looked at one by one.
 _AGREES = """
 r.state = 'VERIFIED' AND r.outcome = m.finding AND r.amount_minor = m.amount_minor AND r.currency = m.currency
-AND r.lane = ANY($2) AND NOT EXISTS (
+AND (r.risk_tier = 1 OR r.decided_at IS NOT NULL) AND r.lane = ANY($2) AND NOT EXISTS (
     SELECT FROM oversight_movement twin
     WHERE twin.request_id = m.request_id AND twin.connector = m.connector AND twin.effect_id <> m.effect_id)
 """
@@ -56,7 +57,7 @@ def _compare(movement: Movement, allowance: Allowance) -> bool:
         return False
     place = f"{movement.connector}:{movement.effect_id}"
     if request is None or not _covers(request, movement):
-        named = f"a request that is {request.state}, for {request.tool}" if request else "no request that the gate has"
+        named = f"a {request.state} request that did not allow it" if request else "no request that the gate has"
         description = f"{_described(movement)} It carries the gate's mark, and names {named}."
         allowance.report(Found.UNAPPROVED, place, request or f"{movement.amount} at {movement.connector}", description)
         return True
@@ -75,8 +76,8 @@ def _compare(movement: Movement, allowance: Allowance) -> bool:
 
 
 def _covers(request: Request, movement: Movement) -> bool:
-    """Whether this request ran, and can have made such a movement."""
-    if request.state not in SETTLED or request.effect == "read":
+    """Whether this request was cleared to run, ran, and can have made such a movement."""
+    if request.state not in SETTLED or request.effect == "read" or (request.risk_tier == 2 and not request.decided_at):
         return False
     run = request.action.get("run")
     if run and request.lane == movement.connector:

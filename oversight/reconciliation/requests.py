@@ -14,7 +14,8 @@ from approvals.store import load
 from common import sql
 from connectors.base import Unavailable
 from oversight.models import Movement, Progress
-from oversight.reconciliation.findings import Allowance, Found
+from oversight.reconciliation.findings import Allowance
+from oversight.reconciliation.kinds import Found
 from policy.terms import Finding
 
 EVENTS_A_BATCH = 20_000
