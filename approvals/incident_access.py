@@ -7,8 +7,9 @@ from accounts.models import Person
 from approvals import access
 from approvals.models import Incident, Request
 from approvals.seats import Seats
+from approvals.store import load
 from audit.epoch import Epoch
-from common.errors import NotFound
+from common.errors import Forbidden, NotFound
 
 
 def visible_to(person: Person, epoch: Epoch) -> QuerySet[Incident]:
@@ -27,9 +28,18 @@ def find(person: Person, incident_id: int, epoch: Epoch) -> Incident:
     return incident
 
 
+def request_of(incident: Incident) -> Request | None:
+    return load(incident.request_id) if incident.request_id else None
+
+
 def may_report(person: Person, epoch: Epoch) -> bool:
     """They can open an incident, and add a note to one that they see."""
     return person.is_active and not person.is_auditor and bool(access.roles_of(person, epoch))
+
+
+def require_reporter(person: Person, epoch: Epoch) -> None:
+    if not may_report(person, epoch):
+        raise Forbidden("Only a reviewer or an admin can open an incident or add to one.")
 
 
 def may_own(person: Person, request: Request | None, epoch: Epoch) -> bool:
@@ -40,9 +50,17 @@ def may_own(person: Person, request: Request | None, epoch: Epoch) -> bool:
 
 
 def may_manage(person: Person, incident: Incident, request: Request | None, epoch: Epoch) -> bool:
-    """They can set its severity and owner, resolve it and reopen it. `request` is its own, from `store.load`."""
+    """They can set its severity and owner, resolve it and reopen it."""
     answers_for_it = request is not None and access.may_handle(person, request)
     return may_own(person, request, epoch) and (person.is_admin or person.pk == incident.owner_id or answers_for_it)
+
+
+def load_to_manage(person: Person, incident_id: int, epoch: Epoch) -> tuple[Incident, Request | None]:
+    incident = find(person, incident_id, epoch)
+    request = request_of(incident)
+    if not may_manage(person, incident, request, epoch):
+        raise Forbidden("Only its owner, an admin or somebody who answers for its request can change an incident.")
+    return incident, request
 
 
 def possible_owners(request: Request | None, epoch: Epoch) -> list[Person]:

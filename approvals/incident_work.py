@@ -11,15 +11,14 @@ from accounts.models import Person
 from accounts.names import checked_line
 from approvals import incidents
 from approvals.access import load_for_person
-from approvals.incident_access import find, may_manage, may_own, may_report
+from approvals.incident_access import find, load_to_manage, may_own, require_reporter
 from approvals.models import Incident, IncidentNote, Request, Severity
 from approvals.states import State
-from approvals.store import load
 from audit.chain import record
 from audit.epoch import current_epoch
 from audit.events import Event
 from common import sql
-from common.errors import Conflict, Forbidden, Refusal
+from common.errors import Conflict, Refusal
 
 REPORTED = "REPORTED"
 LONGEST_TEXT = 10_000
@@ -29,8 +28,7 @@ def open_incident(
     title: str, description: str, severity: Severity, *, by: Person, request_id: UUID | None = None
 ) -> Incident:
     request = load_for_person(by, request_id) if request_id else None
-    if not may_report(by, current_epoch()):
-        raise Forbidden("Only a reviewer or an admin can open an incident.")
+    require_reporter(by, current_epoch())
     _refuse_erased(request)
     title = checked_line(written(title, "what happened"), "a title")
     return incidents.raise_finding(REPORTED, str(uuid4()), severity, title, description, request=request, by=by.actor)
@@ -54,8 +52,7 @@ def change(incident_id: int, *, severity: Severity, owner: Person | None, by: Pe
 def add_note(incident_id: int, text: str, *, by: Person) -> None:
     epoch = current_epoch()
     incident = find(by, incident_id, epoch)
-    if not may_report(by, epoch):
-        raise Forbidden("Only a reviewer or an admin can add a note.")
+    require_reporter(by, epoch)
     _refuse_erased(incident.request if incident.resolved_at else None)
     with transaction.atomic():
         note = IncidentNote.objects.create(incident=incident, author=by, at=sql.now(), text=written(text, "something"))
@@ -96,14 +93,9 @@ def written(text: str, what: str) -> str:
 
 @contextmanager
 def _managing(incident_id: int, by: Person) -> Iterator[tuple[Incident, Request | None]]:
-    epoch = current_epoch()
-    seen = find(by, incident_id, epoch)
     with transaction.atomic():
-        incident = Incident.objects.select_for_update(no_key=True).get(pk=seen.pk)
-        request = load(incident.request_id) if incident.request_id else None
-        if not may_manage(by, incident, request, epoch):
-            raise Forbidden("Only its owner, an admin or somebody who answers for its request can change an incident.")
-        yield incident, request
+        list(Incident.objects.select_for_update(no_key=True).filter(pk=incident_id).values("pk"))
+        yield load_to_manage(by, incident_id, current_epoch())
 
 
 def _refuse_resolved(incident: Incident) -> None:

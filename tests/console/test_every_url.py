@@ -10,8 +10,11 @@ from django.urls import get_resolver
 
 from accounts.people import set_person_active
 from approvals.delegations import delegate
+from approvals.incident_work import open_incident
+from approvals.models import Severity
 from approvals.stops import stop
 from audit.models import Entry
+from tests.cast import id_of
 from tests.console.url_table import ANYBODY, URLS
 
 
@@ -40,6 +43,7 @@ def world(cast, change_plan, clock):
         "agent_id": agent.pk,
         "key_id": agent.keys.get().pk,
         "stop_id": stop("A sample stop", agent=agent, by=None).pk,
+        "incident_id": open_incident("Odd", "", Severity.NEAR_MISS, by=cast.manager, request_id=id_of(request)).pk,
         "pk": 1,
     }
 

@@ -52,6 +52,17 @@ URLS = {
     "delegations/": Door(SIGNED_IN),
     "delegations/new/": Door({"manager", "lead", "delegate", "admin"}),
     "delegations/<int:delegation_id>/revoke/": post(DECIDERS | ADMIN),
+    # Incidents and compensation. The incident in `world` is about its request.
+    "incidents/": Door(SIGNED_IN),
+    "incidents/new/": Door(DECIDERS | ADMIN | {"lead"}),
+    "incidents/reconciliation/": Door(OVERSEERS),
+    "incidents/<int:incident_id>/": Door(READERS),
+    "incidents/<int:incident_id>/triage/": post(DECIDERS | ADMIN, severity="data_exposure"),
+    "incidents/<int:incident_id>/notes/": post(DECIDERS | ADMIN, note="Looking"),
+    "incidents/<int:incident_id>/resolve/": post(DECIDERS | ADMIN, resolution="Harmless"),
+    "incidents/<int:incident_id>/reopen/": post(DECIDERS | ADMIN),
+    REQUEST + "undo/": Door(DECIDERS),
+    REQUEST + "recovery/": Door(DECIDERS),
     # One's own account
     "accounts/login/": Door(ANYBODY),
     "accounts/logout/": post(ANYBODY),

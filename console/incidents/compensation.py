@@ -1,0 +1,47 @@
+"""Undoing an action, or starting to recover from it by hand."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from approvals import undo
+from approvals.access import load_to_handle
+from approvals.store import policy_of
+from common.errors import Conflict
+from console.incidents.forms import RecoveryForm, UndoForm
+from console.pages import Visit, signed_in
+from policy.evidence import redacted
+
+
+@signed_in
+@require_http_methods(["GET", "HEAD", "POST"])
+def undo_action(request: Visit, request_id: UUID) -> HttpResponse:
+    original = load_to_handle(request.user, request_id)
+    form = UndoForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with form.showing_refusals():
+            return redirect("request", undo.undo(request_id, form.cleaned_data["reason"], by=request.user).id)
+    context = {"r": original, "form": form, "can_recover": undo.took_effect(original)}
+    try:
+        action = undo.compensation(original)
+    except Conflict as conflict:
+        return render(request, "incidents/undo.html", context | {"obstacle": str(conflict)}, status=409)
+    tool = policy_of(original).tools[action.tool]
+    context |= {"tool": tool, "arguments": redacted(tool, action.arguments).items()}
+    return render(request, "incidents/undo.html", context, status=form.status)
+
+
+@signed_in
+@require_http_methods(["GET", "HEAD", "POST"])
+def recover_by_hand(request: Visit, request_id: UUID) -> HttpResponse:
+    original = load_to_handle(request.user, request_id)
+    form = RecoveryForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with form.showing_refusals():
+            incident = undo.start_recovery(request_id, **form.cleaned_data, by=request.user)
+            messages.success(request, "The recovery is yours. Resolve it once it is over.")
+            return redirect("incident", incident.pk)
+    return render(request, "incidents/recovery.html", {"r": original, "form": form}, status=form.status)

@@ -1,0 +1,24 @@
+"""When each source was last reconciled, and the refunds that staff made by hand."""
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from console.pages import Visit, admin_or_auditor, epoch_of
+from oversight.models import Progress
+from oversight.reconciliation.run import EVERY, made_by_hand
+
+PAGE = 50
+
+
+@admin_or_auditor
+@require_safe
+def overview(request: Visit) -> HttpResponse:
+    context = {
+        "sources": Progress.objects.order_by("name"),
+        "every": EVERY,
+        "overdue_before": epoch_of(request).now - 3 * EVERY,
+        "by_hand": Paginator(made_by_hand(), PAGE).get_page(request.GET.get("page")),
+    }
+    return render(request, "incidents/reconciliation.html", context)

@@ -1,0 +1,163 @@
+"""The list of incidents, one incident, and what can be done to it."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from approvals import incident_access, incident_work
+from approvals.access import load_for_person, sees_everything
+from approvals.models import Request
+from audit.epoch import Epoch
+from common.errors import NotFound, Refusal
+from console.forms import Form
+from console.incidents.forms import FilterForm, NoteForm, OpenForm, ResolveForm, TriageForm
+from console.pages import Visit, epoch_of, signed_in
+from console.review.timeline import name_of
+
+PAGE = 50
+
+
+@signed_in
+@require_safe
+def overview(request: Visit) -> HttpResponse:
+    form, epoch = FilterForm(request.GET), epoch_of(request)
+    if not form.is_valid():
+        raise Refusal(f"The address has a {next(iter(form.errors))!r} that is not understood.")
+    asked = form.cleaned_data
+    show = asked["show"] or "open"
+    wanted = {"owner": show == "mine" and request.user, "severity": asked["severity"], "id__lt": asked["before"]}
+    found = incident_access.visible_to(request.user, epoch).filter(
+        resolved_at__isnull=show != "resolved", **{name: value for name, value in wanted.items() if value}
+    )
+    page = list(found.select_related("owner").defer("description", "resolution").order_by("-id")[: PAGE + 1])
+    context = {
+        "form": form,
+        "show": show,
+        "incidents": page[:PAGE],
+        "next": page[PAGE - 1].pk if len(page) > PAGE else None,
+        "may_report": incident_access.may_report(request.user, epoch),
+        "oversees": sees_everything(request.user),
+    }
+    return render(request, "incidents/list.html", context)
+
+
+@signed_in
+@require_http_methods(["GET", "HEAD", "POST"])
+def open_incident(request: Visit) -> HttpResponse:
+    incident_access.require_reporter(request.user, epoch_of(request))
+    about = _named_request(request)
+    form = OpenForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with form.showing_refusals():
+            made = incident_work.open_incident(
+                **form.cleaned_data, by=request.user, request_id=about.id if about else None
+            )
+            messages.success(request, "The incident is open.")
+            return redirect("incident", made.pk)
+    return render(request, "incidents/open.html", {"form": form, "r": about}, status=form.status)
+
+
+@signed_in
+@require_safe
+def detail(request: Visit, incident_id: int) -> HttpResponse:
+    return _page(request, incident_id)
+
+
+@signed_in
+@require_POST
+def triage(request: Visit, incident_id: int) -> HttpResponse:
+    incident, about = incident_access.load_to_manage(request.user, incident_id, epoch_of(request))
+    form = TriageForm(request.POST, incident, incident_access.possible_owners(about, epoch_of(request)))
+
+    def change(asked: dict[str, Any]) -> None:
+        owner = form.people.get(asked["owner"])
+        incident_work.change(incident_id, severity=asked["severity"], owner=owner, by=request.user)
+
+    return _act(request, incident_id, "triage", form, change, "Saved.")
+
+
+@signed_in
+@require_POST
+def add_note(request: Visit, incident_id: int) -> HttpResponse:
+    def note(asked: dict[str, Any]) -> None:
+        incident_work.add_note(incident_id, asked["note"], by=request.user)
+
+    incident_access.find(request.user, incident_id, epoch_of(request))
+    incident_access.require_reporter(request.user, epoch_of(request))
+    return _act(request, incident_id, "note", NoteForm(request.POST), note, "Your note is added.")
+
+
+@signed_in
+@require_POST
+def resolve(request: Visit, incident_id: int) -> HttpResponse:
+    def end(asked: dict[str, Any]) -> None:
+        incident_work.resolve(incident_id, asked["resolution"], by=request.user)
+
+    incident_access.load_to_manage(request.user, incident_id, epoch_of(request))
+    return _act(request, incident_id, "resolve", ResolveForm(request.POST), end, "The incident is resolved.")
+
+
+@signed_in
+@require_POST
+def reopen(request: Visit, incident_id: int) -> HttpResponse:
+    incident_work.reopen(incident_id, by=request.user)
+    messages.success(request, "The incident is open again.")
+    return redirect("incident", incident_id)
+
+
+def _act(
+    request: Visit, incident_id: int, name: str, form: Form, act: Callable[[dict[str, Any]], None], done: str
+) -> HttpResponse:
+    if form.is_valid():
+        with form.showing_refusals():
+            act(form.cleaned_data)
+            messages.success(request, done)
+            return redirect("incident", incident_id)
+    return _page(request, incident_id, (name, form))
+
+
+def _page(request: Visit, incident_id: int, refused: tuple[str, Form] | None = None) -> HttpResponse:
+    epoch = epoch_of(request)
+    incident = incident_access.find(request.user, incident_id, epoch)
+    about = incident_access.request_of(incident)
+    manages = incident_access.may_manage(request.user, incident, about, epoch)
+    forms: dict[str, Form] = {}
+    if incident_access.may_report(request.user, epoch):
+        forms["note"] = NoteForm()
+    held_open = incident_work.is_held_open(incident, about)
+    if manages and not incident.resolved_at:
+        forms["triage"] = TriageForm(None, incident, incident_access.possible_owners(about, epoch))
+        forms |= {} if held_open else {"resolve": ResolveForm()}
+    if refused:  # Shown even if it can no longer be sent, so that what was typed is not lost.
+        forms[refused[0]] = refused[1]
+    context = {
+        "incident": incident,
+        "r": about,
+        "execution": about.execution if about else None,
+        "notes": incident.notes.select_related("author").order_by("id"),
+        "opener": _who(incident.opened_by, epoch),
+        "resolver": _who(incident.resolved_by or "", epoch),
+        "manages": manages,
+        "held_open": held_open,
+        "forms": forms,
+        "refused": refused[1] if refused else None,
+    }
+    return render(request, "incidents/incident.html", context, status=refused[1].status if refused else 200)
+
+
+def _who(actor: str, epoch: Epoch) -> str:
+    return name_of(actor, epoch) or "the gate"
+
+
+def _named_request(request: Visit) -> Request | None:
+    if not request.GET.get("request"):
+        return None
+    try:
+        return load_for_person(request.user, UUID(request.GET["request"]))
+    except ValueError:
+        raise NotFound("There is no such request.") from None

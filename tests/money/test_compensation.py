@@ -1,0 +1,114 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from threading import Barrier
+
+import pytest
+from django.db import connection
+
+from approvals import undo as undoing
+from approvals.amend import propose_again
+from approvals.incident_work import resolve
+from approvals.models import Incident, Request, Severity
+from approvals.undo import start_recovery, undo
+from common.errors import Conflict, Forbidden, NotFound
+from ledger.models import Reversal
+from tests.cast import EXAMPLES, id_of
+from tests.console.conftest import Reviewer
+
+
+@pytest.fixture
+def credit(gate, agent):
+    request = agent.propose("credits.grant", {"amount_minor": 5000, "currency": "INR"})
+    gate.work()
+    return request
+
+
+@pytest.fixture
+def guarded_credit(gate, cast):
+    """One whose undo needs finance."""
+    head, _, tail = (EXAMPLES / "goodwill.yaml").read_text().rpartition("- then: allow")
+    gate.apply(head + "- {then: ask, approvers: {finance: 1}, reason: Takes money back}" + tail)
+    request = gate.agent("support_agent").propose("goodwill.grant", {"amount_minor": 100, "because": "long wait"})
+    gate.work()
+    return request
+
+
+def test_a_reviewer_undoes_a_credit_once_and_each_links_to_the_other(gate, cast, credit, clock, cli):
+    manager = Reviewer(cast.manager)
+    assert "Undo…" in manager.open(credit).text("#aftermath")
+    assert "credits.reverse" in manager.get(f"/requests/{credit['id']}/undo/").text()
+    page = manager.post(credit, "undo", reason="Wrong customer.")
+    assert page.soup.select_one(f"#status a[href='/requests/{credit['id']}/']") and "Wrong customer." in page.text()
+    gate.work()
+    made = Request.objects.get(undo_of=id_of(credit))
+    assert (made.state, made.proposal["requested_by"], Reversal.objects.count()) == ("VERIFIED", "meera", 1)
+    assert (Reviewer(cast.other_manager).open(made).status, Reviewer(cast.lead).open(made).status) == (200, 404)
+    original = manager.open(credit)
+    assert original.soup.select_one(f"#aftermath a[href='/requests/{made.id}/']") and "Undo…" not in original.text()
+    clock.advance(timedelta(days=1))
+    again = manager.post(credit, "undo", reason="Once more.")
+    assert again.status == 409 and "already been undone" in again.text()
+    cli("audit", "verify")
+
+
+def test_two_reviewers_who_undo_at_once_make_one_request(cast, credit, monkeypatch):
+    both_checked, compensation = Barrier(2, timeout=20), undoing.compensation
+
+    def in_step(request):
+        action = compensation(request)
+        both_checked.wait()
+        return action
+
+    def press(person):
+        try:
+            undo(id_of(credit), "Wrong customer.", by=person)
+        except Conflict:
+            pass
+        finally:
+            connection.close()
+
+    monkeypatch.setattr(undoing, "compensation", in_step)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(press, [cast.manager, cast.other_manager]))
+    assert Request.objects.filter(undo_of=id_of(credit)).exclude(state="BLOCKED").count() == 1
+
+
+def test_an_undo_passes_through_the_policy_and_can_be_tried_again_if_it_expires(gate, cast, guarded_credit, clock):
+    first = undo(id_of(guarded_credit), "Too generous.", by=cast.manager)
+    assert first.is_waiting and Reviewer(cast.manager).open(first).status == 200
+    with pytest.raises(Conflict, match="under way"):
+        undo(id_of(guarded_credit), "Me too.", by=cast.other_manager)
+    clock.advance(timedelta(hours=1))
+    gate.work()
+    gate.approve(undo(id_of(guarded_credit), "Still too generous.", by=cast.manager), cast.finance)
+    gate.work()
+    assert Reversal.objects.count() == 1
+    clock.advance(timedelta(hours=1))
+    with pytest.raises(Conflict):
+        propose_again(first.id, by=cast.finance)
+
+
+def test_only_those_who_answer_for_an_action_that_took_effect_can_undo_it(gate, cast, agent, credit):
+    for person, refusal in ((cast.outsider, NotFound), (cast.auditor, Forbidden), (cast.admin, Forbidden)):
+        with pytest.raises(refusal):
+            undo(id_of(credit), "Because.", by=person)
+    not_yet = agent.propose("credits.grant", {"amount_minor": 1, "currency": "INR"})
+    with pytest.raises(Conflict, match="took effect"):
+        undo(id_of(not_yet), "Because.", by=cast.manager)
+    with pytest.raises(Conflict, match="took effect"):
+        start_recovery(id_of(not_yet), "Call them.", Severity.NEAR_MISS, by=cast.manager)
+
+
+def test_an_irreversible_action_gets_one_manual_recovery_at_a_time(gate, cast, agent):
+    gate.approve(refund := agent.refund(gate.duplicate_charge(2000)), cast.manager)
+    gate.work()
+    manager = Reviewer(cast.manager)
+    assert "Undo…" not in (offered := manager.open(refund).text("#aftermath")) and "Recover by hand" in offered
+    assert "has no undo" in manager.get(f"/requests/{refund['id']}/undo/").text()
+    page = manager.post(refund, "recovery", plan="Ask for it back.", severity="financial_loss")
+    assert "Ask for it back." in page.text() and page.soup.select_one(f"a[href='/requests/{refund['id']}/']")
+    recovery = Incident.objects.get(owner=cast.manager, request=id_of(refund))
+    assert "Manual recovery" in manager.open(refund).text("#aftermath")
+    assert manager.post(refund, "recovery", plan="Again.", severity="near_miss").status == 409
+    resolve(recovery.pk, "Half came back.", by=cast.manager)
+    assert start_recovery(id_of(refund), "The rest.", Severity.FINANCIAL_LOSS, by=cast.manager) != recovery
