@@ -12,10 +12,16 @@ from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections
 
 def rows(statement: str, *parameters: object) -> list[tuple[Any, ...]]:
     connection = connections[DEFAULT_DB_ALIAS]
-    connection.ensure_connection()
+    if connection.connection is None:
+        connection.ensure_connection()
+    # A cursor that is given the same statement again keeps its adapters, which are most of the cost of a wide row.
+    cursors = vars(connection.connection).setdefault("cursors_by_statement", {})
     with connection.wrap_database_errors:
-        cursor = psycopg.RawCursor(connection.connection)
-        return cursor.execute(statement.encode(), parameters, prepare=True, binary=True).fetchall()
+        if statement not in cursors:
+            cursors[statement] = psycopg.RawCursor(connection.connection), statement.encode()
+        cursor, encoded = cursors[statement]
+        found: list[tuple[Any, ...]] = cursor.execute(encoded, parameters, prepare=True, binary=True).fetchall()
+        return found
 
 
 def row(statement: str, *parameters: object) -> tuple[Any, ...] | None:
