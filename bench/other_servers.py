@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypedDict
@@ -68,39 +69,40 @@ class Credit(TypedDict):
 
 def langgraph() -> Wsgi:
     """Pauses durably on /propose and resumes on /approve, with no policy, sign-in or audit."""
+    import psycopg
     from langgraph.checkpoint.postgres import PostgresSaver
     from langgraph.graph import START, StateGraph
     from langgraph.types import Command, interrupt
     from psycopg.rows import dict_row
-    from psycopg_pool import ConnectionPool
 
-    pool: Any = ConnectionPool(
-        os.environ["PEER_DATABASE"],
-        min_size=8,
-        max_size=16,
-        kwargs={"autocommit": True, "row_factory": dict_row},
-        open=True,
-    )
-    with pool.connection() as connection:
-        connection.execute("SELECT pg_advisory_lock(1)")
-        connection.execute("CREATE TABLE IF NOT EXISTS credit (customer text PRIMARY KEY)")
-        PostgresSaver(connection).setup()
-        connection.execute("SELECT pg_advisory_unlock(1)")
+    own = threading.local()  # a saver runs one query at a time, so each thread has its own
 
     def credit(state: Credit) -> dict[str, bool]:
         interrupt("Approve?")
-        with pool.connection() as connection:
-            connection.execute("INSERT INTO credit VALUES (%s)", [state["customer"]])
+        own.connection.execute("INSERT INTO credit VALUES (%s)", [state["customer"]])
         return {"done": True}
 
-    graph: Any = StateGraph(Credit).add_node(credit).add_edge(START, "credit").compile(PostgresSaver(pool))
+    graph = StateGraph(Credit).add_node(credit).add_edge(START, "credit")
 
     def application(environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
+        if not hasattr(own, "graph"):
+            address = os.environ["PEER_DATABASE"]
+            own.connection = psycopg.connect(address, autocommit=True, prepare_threshold=0, row_factory=dict_row)
+            own.graph = graph.compile(PostgresSaver(own.connection))
         customer, state = environ["wsgi.input"].read().decode(), {}
         if customer:
             step = {"customer": customer, "done": False} if environ["PATH_INFO"] == "/propose" else Command(resume=True)
-            state = graph.invoke(step, {"configurable": {"thread_id": customer}}, durability="exit")
+            # "sync" stores each step before the next, as the gate does.
+            state = own.graph.invoke(step, {"configurable": {"thread_id": customer}}, durability="sync")
         start_response("200 OK", [("Content-Type", "application/json")])
         return [json.dumps({"done": state.get("done")}).encode()]
 
     return application
+
+
+def prepare_langgraph(address: str) -> None:
+    from langgraph.checkpoint.postgres import PostgresSaver
+
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        saver.conn.execute("CREATE TABLE credit (customer text PRIMARY KEY)")

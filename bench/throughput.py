@@ -23,6 +23,7 @@ def approvals(size: int = 1000) -> None:
         superuser = settings.EMBEDDED.database_url(SUPERUSER)
         with psycopg.connect(superuser, autocommit=True) as connection:
             connection.execute("CREATE DATABASE peer")
+        other_servers.prepare_langgraph(peer_database := f"{superuser}?dbname=peer")
         gate.apply_policies(CREDITS)
         gate.start()
         agent, manager = gate.new_agent(), gate.new_person("support_manager")
@@ -32,7 +33,7 @@ def approvals(size: int = 1000) -> None:
             manager.approve(request)
             agent.wait(request, "VERIFIED")
 
-        with other_servers.serving(other_servers.langgraph, PEER_DATABASE=f"{superuser}?dbname=peer") as port:
+        with other_servers.serving(other_servers.langgraph, PEER_DATABASE=peer_database) as port:
             peer = Caller(port)
 
             def theirs(_: int) -> None:
