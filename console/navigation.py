@@ -13,6 +13,10 @@ def reviewers(person: Person) -> bool:
     return not person.is_auditor
 
 
+def staff(person: Person) -> bool:
+    return bool(person.roles)
+
+
 def admins(person: Person) -> bool:
     return person.is_admin
 
@@ -37,6 +41,7 @@ SECTIONS: dict[str, list[Link]] = {
     ],
     "Oversight": [
         Link("Insights", "/insights/", "chart"),
+        Link("Policies", "/policies/", "file", staff),
         Link("Audit", "/audit/", "shield", admins_and_auditors),
     ],
     "Administration": [

@@ -12,6 +12,7 @@ urlpatterns = [
     path("", include("console.admin.urls")),
     path("", include("console.incidents.urls")),
     path("channels/", include("console.channels.urls")),
+    path("policies/", include("console.policies.urls")),
     path("audit/", include("console.auditing.urls")),
     path("", include("console.insights.urls")),
 ]

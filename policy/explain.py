@@ -18,8 +18,8 @@ _COMPARISONS = {"==": "is", "!=": "is not", "<=": "is at most", "<": "is under",
 _SIMPLE = re.compile(r"""([\w.]+) ?(==|!=|<=|<|>=|>) ?(-?[\w.]+|"[^"\\]*"|'[^'\\]*')""")
 
 
-def explain_policy(policy: Policy) -> list[str]:
-    """What it says beside its tools."""
+def explain_policy(policy: Policy, *, canaries: bool = True) -> list[str]:
+    """What it says beside its tools. Reviewers must not learn of its canaries."""
     lines = [
         f"Agents with the role {role} may use {_listed(sorted(tools)) or 'nothing'}."
         for role, tools in policy.agents.items()
@@ -27,7 +27,8 @@ def explain_policy(policy: Policy) -> list[str]:
     lines += [f"The cap {name} allows {_cap(cap, policy)}." for name, cap in policy.caps.items()]
     if policy.caps:
         lines.append(f"A day runs from midnight in {policy.timezone.key}.")
-    lines += [f"The canary “{c.name}” tests reviewers about every {in_words(c.every)}." for c in policy.canaries]
+    if canaries:
+        lines += [f"The canary “{c.name}” tests reviewers about every {in_words(c.every)}." for c in policy.canaries]
     return lines
 
 
@@ -37,9 +38,9 @@ def explain_tool(policy: Policy, tool: Tool) -> list[str]:
     lines = [tool.description] if tool.description else []
     lines.append(_EFFECTS[tool.effect])
     lines += [f"The gate looks up {name} with `{fact.call}`." for name, fact in written.facts.items()]
-    lines += [_check(check, tool, policy) for check in written.checks]
+    lines += [explain_check(check, tool, policy) for check in written.checks]
     lines += [f"It is denied beyond {_cap(policy.caps[name], policy)} ({name})." for name in written.caps]
-    lines += [_rule(rule, number, tool, policy) for number, rule in enumerate(written.rules, 1)]
+    lines += [explain_rule(rule, number, tool, policy) for number, rule in enumerate(written.rules, 1)]
     if not written.rules or not written.rules[-1].catches_all:
         lines.append("Anything else is denied." if written.rules else "It is always denied.")
     if tool.always_denied:
@@ -85,7 +86,7 @@ def explain_to_agent(policy: Policy, tool: Tool) -> list[str]:
     return lines
 
 
-def _check(check: Check, tool: Tool, policy: Policy) -> str:
+def explain_check(check: Check, tool: Tool, policy: Policy) -> str:
     if check.flag:
         result = f"it is flagged ({check.flag}) and goes on"
     else:
@@ -94,7 +95,7 @@ def _check(check: Check, tool: Tool, policy: Policy) -> str:
     return f"Check “{check.name}”: unless {_condition(check.must, tool, policy)}, {result}{logged}."
 
 
-def _rule(rule: Rule, number: int, tool: Tool, policy: Policy) -> str:
+def explain_rule(rule: Rule, number: int, tool: Tool, policy: Policy) -> str:
     conditions = [_condition(rule.when, tool, policy)] if rule.when and not rule.catches_all else []
     conditions += [f"it fits within {_cap(policy.caps[name], policy)}" for name in rule.within]
     lead = f"if {' and '.join(conditions)}, " if conditions else "otherwise " if number > 1 else "every time, "

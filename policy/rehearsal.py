@@ -5,13 +5,16 @@ from datetime import datetime
 from typing import Any
 
 from policy.authorize import authorize_action
+from policy.evidence import describe
 from policy.expressions import Text
 from policy.format import Canary, PolicyTest
+from policy.outcome import Afterwards
 from policy.scope import Scope
 from policy.spec import Policy
 from policy.terms import (
     Action,
     Code,
+    Evidence,
     ExpressionError,
     Facts,
     Identity,
@@ -38,7 +41,7 @@ def rehearse(identity: Identity, action: Action, facts: Facts, policy: Policy, n
     while True:
         match authorize_action(identity, action, facts, policy, now):
             case NeedFact(name):
-                error = f"It needs the fact {name}. Give it under `facts`, as null if it is not found."
+                error = f"It needs the fact {name}. Give it among the facts, as null if it is not found."
                 return Verdict(Kind.DENY, Code.FACTS_UNAVAILABLE, error=error)
             case NeedCap(use):
                 facts.caps_used[use.cap] = 0
@@ -46,6 +49,23 @@ def rehearse(identity: Identity, action: Action, facts: Facts, policy: Policy, n
                 facts.approved_writes = enough
             case Verdict() as verdict:
                 return verdict
+
+
+def as_shown(
+    verdict: Verdict, identity: Identity, action: Action, facts: Facts, policy: Policy, now: datetime
+) -> tuple[Verdict, Evidence | None]:
+    """The gate also denies what it cannot put into words or answer, so a verdict is not final until it has tried."""
+    if verdict.kind not in (Kind.ALLOW, Kind.REQUIRE_APPROVAL):
+        return verdict, None
+    tool = policy.tools[action.tool]
+    try:
+        if tool.effect != "read" or verdict.ask or tool.connector:
+            return verdict, describe(identity, action, facts, policy, now)
+        if not tool.run_by_agent:
+            Afterwards(identity, action, facts, policy, now).returns(None)
+    except ExpressionError as error:
+        return Verdict(Kind.DENY, Code.POLICY_ERROR, error=str(error), checks=verdict.checks), None
+    return verdict, None
 
 
 def run_tests(policy: Policy, now: datetime) -> list[Trial]:

@@ -1,10 +1,12 @@
 """Which version of each policy is in force."""
 
 import time
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from django.db import connection, transaction
+from django.db.models import Max
 
 from audit.canonical import digest
 from audit.chain import record
@@ -23,15 +25,14 @@ class ActivePolicy(NamedTuple):
     policy: Policy
 
 
-def activate(policy: Policy, *, by: Actor) -> PolicyVersion:
-    """Puts a new version in force. Applying the active version's own text again changes nothing."""
-    failures = [f"{trial.name}: {trial.failure}" for trial in run_tests(policy, sql.now()) if trial.failure]
-    if failures:
-        raise Refusal("\n".join([f"{policy.name} was not applied, because its tests fail.", *failures]))
+def activate(policy: Policy, *, by: Actor, origin: Mapping[str, object] | None = None) -> PolicyVersion:
+    """Puts a new version in force. Applying the active version's own text again changes nothing.
+
+    `origin` is added to its audit event.
+    """
+    check_tests(policy)
     with transaction.atomic():
-        # One apply at a time, or two policies could each find a tool free.
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('policy.activate'))")
+        lock_versions()
         latest = PolicyVersion.objects.filter(name=policy.name).order_by("-version").first()
         if latest and latest.active and latest.text == policy.text:
             return latest
@@ -48,19 +49,33 @@ def activate(policy: Policy, *, by: Actor) -> PolicyVersion:
             applied_by=by,
         )
         detail = {"policy": policy.name, "version": policy.version, "digest": version.digest}
-        record(Event.POLICY_ACTIVATED, by, detail=detail)
+        record(Event.POLICY_ACTIVATED, by, detail={**detail, **(origin or {})})
     return version
+
+
+def lock_versions() -> None:
+    """Until commit. One change at a time, or two policies could each find a tool free."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('policy.activate'))")
+
+
+def check_tests(policy: Policy) -> None:
+    failures = [f"{trial.name}: {trial.failure}" for trial in run_tests(policy, sql.now()) if trial.failure]
+    if failures:
+        raise Refusal("\n".join([f"{policy.name} was not applied, because its tests fail.", *failures]))
+
+
+def next_number(name: str) -> int:
+    latest: int | None = PolicyVersion.objects.filter(name=name).aggregate(latest=Max("version"))["latest"]
+    return (latest or 0) + 1
 
 
 def check_successor(policy: Policy) -> None:
     """Raises Conflict unless its number is the highest so far and its tools are no other policy's."""
-    latest = (
-        PolicyVersion.objects.filter(name=policy.name).order_by("-version").values_list("version", flat=True).first()
-    )
-    if latest and policy.version <= latest:
+    if policy.version < (number := next_number(policy.name)):
         raise Conflict(
-            f"Version {latest} of {policy.name} has been applied, and a version never changes. "
-            f"Set `version: {latest + 1}` to apply this file."
+            f"Version {number - 1} of {policy.name} has been applied, and a version never changes. "
+            f"Set `version: {number}` to apply this file."
         )
     for other in _active():
         if other.policy.name != policy.name and (shared := sorted(other.policy.tools.keys() & policy.tools.keys())):

@@ -1,11 +1,13 @@
 """One file for each feature that keeps rows of its own."""
 
 from oversight.models.canaries import CanaryTurn
+from oversight.models.changes import Backtest, Suggestion, Upload
 from oversight.models.figures import BypassAttempt, CapDay, RollupPosition, Tally
 from oversight.models.reconciliation import Movement, Progress
 from oversight.models.sampling import Sample
 
 __all__ = [
+    "Backtest",
     "BypassAttempt",
     "CanaryTurn",
     "CapDay",
@@ -13,5 +15,7 @@ __all__ = [
     "Progress",
     "RollupPosition",
     "Sample",
+    "Suggestion",
     "Tally",
+    "Upload",
 ]

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import get_resolver
 
+from accounts.agents import change_agent
 from accounts.people import set_person_active
 from approvals.delegations import delegate
 from approvals.incident_work import open_incident
@@ -15,6 +16,7 @@ from approvals.models import Severity
 from approvals.stops import stop
 from audit.models import Entry
 from tests.cast import id_of
+from tests.changes.samples import policy_changes
 from tests.console.url_table import ANYBODY, URLS
 
 
@@ -35,7 +37,9 @@ def world(cast, change_plan, clock):
     """What fills the routes' parameters, by their names."""
     request, agent = change_plan(), change_plan.agent.record
     week = clock.now() + timedelta(days=7)
+    change_agent(agent, agent.roles, team="support_lead", by=None)
     return {
+        **policy_changes(cast.other_admin),
         "id": request["id"],
         "request_id": request["id"],
         "delegation_id": delegate(cast.manager, cast.analyst, "support_manager", ends_at=week, by=None).pk,

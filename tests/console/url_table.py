@@ -13,6 +13,7 @@ ADMIN = {"admin"}
 OVERSEERS = {"admin", "auditor"}
 READERS = DECIDERS | OVERSEERS
 SIGNED_IN = READERS | {"lead", "outsider"}
+STAFF = SIGNED_IN - {"outsider"}
 AGENT = {"agent"}
 ANYBODY = SIGNED_IN | AGENT | {"stranger", "disabled"}
 NOBODY = set()
@@ -30,6 +31,7 @@ def post(who, **data):
 
 REQUEST = "requests/<uuid:request_id>/"
 PERSON = "admin/people/<int:person_id>/"
+UPLOAD = "policies/uploads/<int:upload_id>/"
 AN_AGENT = "admin/agents/<int:agent_id>/"
 
 URLS = {
@@ -116,6 +118,22 @@ URLS = {
     "audit/public-key.pem": Door(OVERSEERS),
     "audit/cases/<uuid:request_id>/": Door(OVERSEERS),
     "audit/cases/<uuid:request_id>.json": Door(OVERSEERS),
+    # Policies
+    "policies/": Door(STAFF),
+    "policies/versions/<int:version_id>/": Door(STAFF),
+    "policies/versions/<int:version_id>/changes/": Door(OVERSEERS),
+    "policies/versions/<int:version_id>.yaml": Door(OVERSEERS),
+    "policies/try/": Door(STAFF),
+    "policies/uploads/new/": Door(ADMIN),
+    UPLOAD: Door(OVERSEERS),
+    UPLOAD + "progress/": Door(OVERSEERS),
+    UPLOAD + "activate/": post(ADMIN),
+    UPLOAD + "withdraw/": post(ADMIN),
+    UPLOAD + "backtest/": post(ADMIN),
+    "policies/suggestions/<int:suggestion_id>/": Door(OVERSEERS),
+    "policies/teams/": Door(STAFF),
+    "policies/teams/limit/": Door({"lead", "admin"}, data={"team": "support_lead", "tool": "plans.change"}),
+    "policies/teams/limit/remove/": post(ADMIN),  # and the team that its address names
     # The agents' API
     "api/v1/": Door(NOBODY),
     "api/v1/docs": Door(ANYBODY),

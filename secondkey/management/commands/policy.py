@@ -1,19 +1,23 @@
+import io
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from common.errors import Refusal
 from secondkey.command import SecondkeyCommand
+from secondkey.management.commands.report import day
 
 if TYPE_CHECKING:
     from policy.catalogue import Catalogue
 
 
 class Command(SecondkeyCommand):
-    help = "Draft, check, test and apply policy files."
+    help = "Draft, check, test, backtest and apply policy files."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         for command in (
@@ -23,6 +27,14 @@ class Command(SecondkeyCommand):
             self.subcommand(parser, "apply", self.apply_file, "Put a policy file in force."),
         ):
             command.add_argument("file", type=Path, metavar="FILE")
+
+        backtest = self.subcommand(parser, "backtest", self.backtest_file, "Replay stored requests under a file.")
+        backtest.add_argument("file", type=Path, metavar="FILE")
+        backtest.add_argument("--from", dest="first", type=day, default=date.min, metavar="DATE", help="the first day")
+        backtest.add_argument(
+            "--to", dest="last", type=day, default=date.max, metavar="DATE", help="the last, included"
+        )
+        backtest.add_argument("--csv", type=Path, metavar="FILE", help="a new file, of all that change or are unknown")
 
         init = self.subcommand(parser, "init", self.draft, "Draft a policy in which every write asks.", database=False)
         source = init.add_mutually_exclusive_group(required=True)
@@ -74,6 +86,35 @@ class Command(SecondkeyCommand):
         policy = read_policy(options.file)
         self.caution(apply_policy(policy, by=OPERATOR) + warnings(policy))
         self.say(f"{policy.name} version {policy.version} is in force.")
+
+    def backtest_file(self, options: Namespace) -> None:
+        from tqdm import tqdm
+
+        from approvals.ids import first_id_at
+        from common import spreadsheet
+        from oversight.backtest import printing
+        from oversight.backtest.run import replay_pages
+        from oversight.backtest.stored import History
+        from oversight.backtest.tally import Tally
+        from oversight.report import Period
+        from policy.source import read_policy
+
+        policy, tally, shown = read_policy(options.file), Tally(), sys.stderr.isatty()
+        period = Period(options.first, options.last, policy.timezone)
+        span = first_id_at(period.start), first_id_at(period.end)
+        total = History(policy).count(*span) if shown else None
+
+        def changed() -> Iterator[tuple[object, ...]]:
+            with tqdm(total=total, unit=" requests", disable=not shown, leave=False) as bar:
+                for page in replay_pages(policy, *span):
+                    for stored, result in page:
+                        tally.add(stored, result)
+                    bar.update(len(page))
+                    yield from printing.rows(page) if options.csv else ()
+
+        with options.csv.open("x", encoding="utf-8", newline="") if options.csv else io.StringIO() as file:
+            file.writelines(spreadsheet.lines(printing.HEADER, changed()))
+        self.say(*printing.summary(policy, tally))
 
     def draft(self, options: Namespace) -> None:
         from policy.catalogue import read_catalogue

@@ -1,0 +1,1 @@
+"""Reading, trying and changing policy."""

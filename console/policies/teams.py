@@ -1,0 +1,71 @@
+"""The limits that teams set on their own agents."""
+
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from accounts import directory
+from approvals import team_limits
+from approvals.access import sees_everything
+from approvals.models import TeamLimit
+from console.pages import Visit, epoch_of
+from console.policies.access import staff_only
+from console.policies.limit_form import LimitForm
+from console.signin.recency import require_recent_proof
+from console.signin.views import page_with_form, posted
+
+
+@dataclass(frozen=True)
+class Team:
+    name: str
+    agents: list[str]
+    usable: list[str]  # the tools that its agents may use now
+    limits: list[tuple[str, TeamLimit | None]]  # for those, and for any other that still has one
+    is_theirs: bool
+
+
+@staff_only
+@require_safe
+def index(request: Visit) -> HttpResponse:
+    epoch, person, limits = epoch_of(request), request.user, list(TeamLimit.objects.order_by("tool"))
+    agents = [agent for agent in directory.agents(epoch).values() if agent.team]
+    teams = []
+    for name in sorted({each.team for each in agents} | {each.team for each in limits}):
+        if (is_theirs := team_limits.may_tighten(person, name)) or sees_everything(person):
+            usable = list(team_limits.tools_of(name, epoch))
+            own = dict.fromkeys(usable) | {limit.tool: limit for limit in limits if limit.team == name}
+            teams.append(
+                Team(name, sorted(each.name for each in agents if each.team == name), usable, [*own.items()], is_theirs)
+            )
+    return render(request, "policies/teams.html", {"teams": teams})
+
+
+@staff_only
+@page_with_form
+def edit(request: Visit) -> HttpResponse:
+    epoch, team, tool = epoch_of(request), request.GET.get("team", ""), request.GET.get("tool", "")
+    policy = team_limits.policy_to_tighten(team, tool, request.user, epoch)
+    require_recent_proof(request)
+    limit = TeamLimit.objects.filter(team=team, tool=tool).first() or TeamLimit(team=team, tool=tool)
+    form = LimitForm(
+        posted(request), limit, policy, team_limits.approving_roles(epoch), request.GET.getlist("currency")
+    )
+    if form.is_valid():
+        with form.showing_refusals():
+            team_limits.tighten(form.tightening(), by=request.user)
+            messages.success(request, f"Saved. It applies to {tool} from now on.")
+            return redirect("team_limits")
+    return render(request, "policies/limit.html", {"form": form, "limit": limit}, status=form.status)
+
+
+@staff_only
+@require_POST
+def remove(request: Visit) -> HttpResponse:
+    require_recent_proof(request, reverse("team_limits"))
+    team_limits.remove_limit(request.GET.get("team", ""), request.GET.get("tool", ""), by=request.user)
+    messages.success(request, "Removed. The policy alone now decides.")
+    return redirect("team_limits")

@@ -1,0 +1,148 @@
+"""Versions that are not in force yet: uploads, and suggestions."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
+
+from approvals.policies import unfillable_seats
+from common.errors import NotFound, Refusal
+from common.yaml_file import MOST_BYTES, decode
+from console.forms import Form
+from console.pages import Visit, admin_only, admin_or_auditor, epoch_of
+from console.policies.access import number_in
+from console.policies.comparing import compare
+from console.signin.recency import require_recent_proof
+from console.signin.views import page_with_form, posted
+from oversight import uploads
+from oversight.backtest.run import candidate, tally_of
+from oversight.models.changes import Backtest, Suggestion, Upload
+from oversight.suggestions import standing_suggestions
+from policy.advice import warnings
+from policy.rehearsal import run_tests
+from policy.versions import compiled
+
+
+class NewUpload(Form):
+    file = forms.FileField(required=False, widget=forms.FileInput({"accept": ".yaml,.yml,.json,.txt"}))
+    text = forms.CharField(
+        label="Or its text",
+        required=False,
+        strip=False,
+        help_text="A chosen file is used in place of this.",
+        widget=forms.Textarea({"rows": 18, "class": "mono code", "spellcheck": "false", "autocapitalize": "off"}),
+    )
+    note = forms.CharField(
+        label="Why, for the admin who activates it",
+        required=False,
+        max_length=uploads.LONGEST_NOTE,
+        widget=forms.Textarea({"rows": 2}),
+    )
+
+    def source(self) -> tuple[str, str]:
+        """Its text, and the name that its problems are listed under."""
+        if file := self.cleaned_data["file"]:
+            return decode(file.read(MOST_BYTES + 1), file.name), file.name
+        if not self.cleaned_data["text"].strip():
+            raise Refusal("Choose a file, or paste its text.")
+        return self.cleaned_data["text"], "line"
+
+
+@admin_only
+@page_with_form
+def new(request: Visit) -> HttpResponse:
+    require_recent_proof(request)
+    form = NewUpload(posted(request), request.FILES or None, initial=_starting_point(request))
+    if form.is_valid():
+        with form.showing_refusals():
+            upload = uploads.upload_policy(*form.source(), form.cleaned_data["note"], by=request.user)
+            messages.success(request, "Uploaded. It is not in force until another admin activates it.")
+            return redirect("policy_upload", upload.pk)
+    return render(request, "policies/new_upload.html", {"form": form}, status=form.status)
+
+
+@admin_or_auditor
+@require_safe
+def show(request: Visit, upload_id: int) -> HttpResponse:
+    related = Upload.objects.select_related("backtest", "base", "uploaded_by", "closed_by")
+    upload = get_object_or_404(related, pk=upload_id)
+    context = {"upload": upload, **_evidence(request, upload.text, upload.base_id, upload.backtest)}
+    if not upload.closed_at:
+        context["obstacle"] = uploads.why_not_activate(upload, request.user, epoch_of(request))
+    return render(request, "policies/upload.html", context)
+
+
+@admin_or_auditor
+@require_safe
+def progress(request: Visit, upload_id: int) -> HttpResponse:
+    upload = get_object_or_404(Upload.objects.select_related("backtest"), pk=upload_id)
+    if upload.backtest.finished or upload.closed_at:
+        return HttpResponseClientRefresh()
+    return render(request, "policies/progress.html", {"backtest": upload.backtest, "tally": tally_of(upload.backtest)})
+
+
+@admin_only
+@require_POST
+def activate(request: Visit, upload_id: int) -> HttpResponse:
+    require_recent_proof(request, reverse("policy_upload", args=[upload_id]))
+    version = uploads.activate_upload(upload_id, request.POST.get("digest", ""), by=request.user)
+    messages.success(request, f"{version.name} version {version.version} is in force.")
+    return redirect("policy_version", version.pk)
+
+
+@admin_only
+@require_POST
+def withdraw(request: Visit, upload_id: int) -> HttpResponse:
+    messages.success(request, f"{uploads.withdraw_upload(upload_id, by=request.user)} is withdrawn.")
+    return redirect("policies")
+
+
+@admin_only
+@require_POST
+def backtest_again(request: Visit, upload_id: int) -> HttpResponse:
+    uploads.backtest_again(upload_id, by=request.user)
+    return redirect("policy_upload", upload_id)
+
+
+@admin_or_auditor
+@require_safe
+def suggestion(request: Visit, suggestion_id: int) -> HttpResponse:
+    found = _standing(suggestion_id)
+    evidence = _evidence(request, found.backtest.text, found.base_id, found.backtest)
+    return render(request, "policies/suggestion.html", {"suggestion": found, **evidence})
+
+
+def _standing(suggestion_id: int) -> Suggestion:
+    for each in standing_suggestions():
+        if each.pk == suggestion_id:
+            return each
+    raise NotFound("This suggestion no longer stands.")
+
+
+def _starting_point(request: Visit) -> dict[str, str]:
+    if request.method == "POST":
+        return {}
+    if version_id := number_in(request, "version"):
+        return {"text": uploads.as_next_version(version_id)}
+    if suggestion_id := number_in(request, "suggestion"):
+        return {"text": _standing(suggestion_id).backtest.text}
+    return {}
+
+
+def _evidence(request: Visit, text: str, base_id: int | None, backtest: Backtest) -> dict[str, Any]:
+    policy, epoch = candidate(text), epoch_of(request)
+    trials = run_tests(policy, epoch.now)
+    return {
+        "comparison": compare(compiled(base_id) if base_id else None, policy),
+        "trials": trials,
+        "failures": sum(bool(trial.failure) for trial in trials),
+        "warnings": warnings(policy) + unfillable_seats(policy, epoch),
+        "backtest": backtest,
+        "tally": tally_of(backtest),
+        "first_tool": next(iter(policy.tools), None),
+    }

@@ -1,0 +1,77 @@
+"""The policies in force, and their earlier versions."""
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from approvals.access import sees_everything
+from console.pages import Visit, admin_or_auditor
+from console.policies.access import number_in, staff_only
+from console.policies.comparing import compare, sections
+from oversight.models.changes import Upload
+from oversight.suggestions import standing_suggestions
+from policy.advice import warnings
+from policy.models import PolicyVersion
+from policy.versions import compiled
+
+RECENT_UPLOADS = 10
+
+
+@staff_only
+@require_safe
+def index(request: Visit) -> HttpResponse:
+    in_force = _versions().filter(active=True).order_by("name")
+    context: dict[str, object] = {"in_force": [(version, list(compiled(version.id).tools)) for version in in_force]}
+    if sees_everything(request.user):
+        uploads = Upload.objects.defer("text").select_related("uploaded_by", "closed_by")
+        context |= {
+            "waiting": uploads.filter(closed_at=None).order_by("id"),
+            "closed": uploads.exclude(closed_at=None).order_by("-closed_at")[:RECENT_UPLOADS],
+            "suggestions": standing_suggestions(),
+        }
+    return render(request, "policies/index.html", context)
+
+
+@staff_only
+@require_safe
+def in_words(request: Visit, version_id: int) -> HttpResponse:
+    version, oversees = get_object_or_404(_versions(), pk=version_id), sees_everything(request.user)
+    policy = compiled(version.id)
+    context = {
+        "version": version,
+        "oversees": oversees,
+        "sections": sections(policy, canaries=oversees).items(),
+        "warnings": warnings(policy) if oversees else [],
+    }
+    return render(request, "policies/version.html", context)
+
+
+@admin_or_auditor
+@require_safe
+def changes(request: Visit, version_id: int) -> HttpResponse:
+    version = get_object_or_404(_versions(), pk=version_id)
+    history = _versions().filter(name=version.name).order_by("-version")
+    chosen = number_in(request, "version")
+    base = get_object_or_404(history, pk=chosen) if chosen else history.filter(version__lt=version.version).first()
+    context = {
+        "version": version,
+        "oversees": True,
+        "history": history,
+        "base": base,
+        "comparison": compare(compiled(base.id) if base else None, compiled(version.id)),
+    }
+    return render(request, "policies/changes.html", context)
+
+
+@admin_or_auditor
+@require_safe
+def download(request: Visit, version_id: int) -> HttpResponse:
+    policy = compiled(version_id)
+    disposition = content_disposition_header(True, f"{policy.name}-v{policy.version}.yaml")
+    return HttpResponse(policy.text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+def _versions() -> QuerySet[PolicyVersion]:
+    return PolicyVersion.objects.defer("text")

@@ -1,0 +1,46 @@
+from collections.abc import Mapping
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from console import legible
+from oversight.backtest.printing import requests_in
+
+register = template.Library()
+register.filter("requests_in", requests_in)
+
+
+@register.filter
+def sentence(words: str) -> SafeString:
+    """One from `policy.explain`, which puts code in backticks."""
+    parts = (
+        (format_html("<code>{}</code>", legible.prose(part)) if index % 2 else legible.prose(part),)
+        for index, part in enumerate(words.split("`"))
+    )
+    return format_html("<bdi>{}</bdi>", format_html_join("", "{}", parts))
+
+
+@register.filter
+def source(line: str) -> SafeString:
+    """A line of a file, with nothing hidden and its indentation kept."""
+    content = line.lstrip(" ")
+    return format_html("{}{}", " " * (len(line) - len(content)), legible.exact(content))
+
+
+@register.filter
+def grouped(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def sign(change: str) -> SafeString:
+    """In a diff, so that colour is not the only signal."""
+    mark = {"added": "+", "removed": "\N{MINUS SIGN}"}.get(change, "")
+    return format_html('<b>{}<span class="visually-hidden"> {}</span></b>', mark, change)
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:
+    """`mapping.items` in a template would give a fact that is named items."""
+    return list(mapping.items()) if mapping else []

@@ -1,0 +1,1 @@
+"""What a candidate policy would have decided about the requests on record."""

@@ -1,0 +1,198 @@
+"""Deciding one stored request again, on nothing but what was stored with it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import StrEnum
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import orjson
+
+from approvals.case import action_of
+from approvals.records import AssessmentRecord
+from oversight.backtest.likeness import Likeness, likeness
+from oversight.backtest.past import Past
+from oversight.backtest.stored import Stored
+from policy.authorize import authorize_action, screen
+from policy.caps import cap_use, team_uses
+from policy.rehearsal import as_shown
+from policy.scope import Scope
+from policy.spec import Policy
+from policy.terms import (
+    Amount,
+    Call,
+    CapUse,
+    Code,
+    ExpressionError,
+    Facts,
+    Identity,
+    Kind,
+    NeedCap,
+    NeedFact,
+    NeedProbation,
+    Verdict,
+)
+from policy.versions import compiled
+
+_NOT_THE_POLICY = frozenset(
+    {Code.FACTS_UNAVAILABLE, Code.FACTS_UNSTABLE, Code.TOO_MANY_PENDING, Code.STOPPED}
+    | {Code.ALREADY_REQUESTED, Code.ALREADY_DONE, Code.COOLDOWN}
+)
+
+
+class Unknown(Exception):
+    """The record lacks something that the candidate needs. The message says what."""
+
+
+class Plain(StrEnum):
+    SAME = "same"
+    LEFT_OUT = "left out"
+
+
+class Decision(NamedTuple):
+    """As much of a verdict as makes a difference to anybody."""
+
+    kind: str
+    code: str | None
+    approvers: Mapping[str, int] | None
+
+    def __str__(self) -> str:
+        if self.kind == Kind.REQUIRE_APPROVAL:
+            seats = sorted((self.approvers or {}).items())
+            return "asks " + " and ".join(role if count == 1 else f"{count} of {role}" for role, count in seats)
+        if self.kind == Kind.ALLOW:
+            return "runs alone"
+        return f"{'denied' if self.kind == Kind.DENY else 'needs more information'} ({self.code})"
+
+
+class Changed(NamedTuple):
+    before: Decision
+    after: Decision
+
+
+class Replayer:
+    def __init__(self, candidate: Policy) -> None:
+        self.candidate, self.past = candidate, Past()
+        self._against = cache(self._compare)
+
+    def replay(self, stored: Stored) -> Changed | Plain:
+        """Raises `Unknown`."""
+        if stored.code in _NOT_THE_POLICY and not _denied_by_policy(stored):
+            return Plain.LEFT_OUT
+        if stored.erased:
+            raise Unknown("its payload has been erased")
+        old, alike = self._against(stored.version_id, stored.tool)
+        if alike.decides_alike:  # A verdict is a pure function of what is stored and of what is the same here.
+            return Plain.SAME
+        return _Replay(stored, old, self.past).under(self.candidate, alike)
+
+    def _compare(self, version_id: int | None, tool: str) -> tuple[Policy | None, Likeness]:
+        old = compiled(version_id) if version_id else None
+        return old, likeness(old, self.candidate, tool)
+
+
+def _denied_by_policy(stored: Stored) -> bool:
+    """A policy's rule, cap or check can use a code that the gate uses too."""
+    assessment = orjson.loads(stored.assessment_text)
+    codes = [check["code"] for check in assessment.get("checks", ())]
+    return bool(stored.rule or assessment.get("caps") or stored.code in codes)
+
+
+class _Replay:
+    def __init__(self, stored: Stored, old: Policy | None, past: Past) -> None:
+        action, proposal = orjson.loads(stored.action_text), orjson.loads(stored.proposal_text)
+        if not (then := past.of(action["agent"], stored.tool, stored.created_at)):
+            raise Unknown("the log does not say which roles its agent had")
+        roles, limits = then
+        self.stored, self.old, self.now = stored, old, stored.created_at
+        self.assessment: AssessmentRecord = orjson.loads(stored.assessment_text)
+        self.before = Decision(stored.kind, stored.code, action["approvers"])
+        self.action = action_of(stored.id, stored.tool, action["arguments"])
+        self.identity = Identity(
+            action["agent"],
+            roles,
+            action["subject"],
+            proposal["attributes"],
+            proposal["signals"],
+            limits,
+            stored.undoing,
+        )
+
+    def under(self, policy: Policy, alike: Likeness) -> Changed | Plain:
+        if self.stored.code == Code.SCHEMA_INVALID and self._refused_as_sent(policy):
+            return Plain.SAME
+        facts = Facts({name: value for name, value in self.assessment["facts"].items() if name in alike.facts})
+        facts.caps_used = {cap: used for cap, used in self.assessment["caps_used"].items() if cap in alike.caps}
+        verdict = self._decide(policy, facts)
+        if verdict.kind is Kind.ALLOW or verdict.ask:
+            tool = policy.tools[self.stored.tool]
+            if self.stored.code == Code.POLICY_ERROR and tool.effect == "read" and tool.connector and not verdict.ask:
+                raise Unknown("the answer to this read was not stored")
+            was_described = self.stored.kind == verdict.kind or (self.stored.code is None and tool.effect != "read")
+            if not (alike.reads_alike and was_described):
+                verdict, _ = as_shown(verdict, self.identity, self.action, facts, policy, self.now)
+        after = Decision(verdict.kind, verdict.code, verdict.ask and verdict.ask.approvers)
+        if after == self.before or (verdict.kind is Kind.ALLOW and self._asked_by_the_gate()):
+            return Plain.SAME
+        return Changed(self.before, after)
+
+    def _decide(self, policy: Policy, facts: Facts) -> Verdict:
+        while True:
+            match authorize_action(self.identity, self.action, facts, policy, self.now):
+                case Verdict() as verdict:
+                    return verdict
+                case NeedFact(name, call):
+                    facts.values[name] = self._fact(name, call)
+                case NeedCap(use):
+                    facts.caps_used[use.cap] = self._cap_used(use)
+                case NeedProbation(enough):
+                    # A changed tool starts a probation of its own. What matters is what runs alone after it.
+                    running = self.stored.probation == policy.tools[self.stored.tool].digest
+                    facts.approved_writes = self.assessment["approved_writes"] if running else enough
+
+    @cached_property
+    def _then(self) -> Scope:
+        """For working out again what was fetched and counted, since only the answers are stored."""
+        assert self.old
+        return Scope(self.identity, self.action, Facts(self.assessment["facts"]), self.old, self.now)
+
+    def _fact(self, name: str, call: Call) -> Any:
+        for stored_name, value in self.assessment["facts"].items():
+            with suppress(ExpressionError):
+                if _spelt(self._then.call(self._then.definition.facts[stored_name])) == _spelt(call):
+                    return value
+        if name in self.assessment["facts"]:
+            raise Unknown(f"the fact {name} was fetched with another call or other values")
+        raise Unknown(f"the fact {name} was never stored")
+
+    def _cap_used(self, use: CapUse) -> int:
+        stored = self.stored
+        if (used := self.assessment["caps_used"].get(use.cap)) is not None:
+            then = self._then
+            amount = Amount(stored.amount_minor or 0, stored.currency) if stored.currency else None
+            counted = [each for team in self.identity.tightenings for each in team_uses(then, team, amount)]
+            if use.cap in then.policy.caps:
+                counted.append(cap_use(then, use.cap, amount, stored.target))
+            if any((each.counter, each.day) == (use.counter, use.day) for each in counted):
+                return used
+        raise Unknown(f"the use of the cap {use.cap} was not recorded")
+
+    def _refused_as_sent(self, policy: Policy) -> bool:
+        """200.0 is refused as an integer, and then stored as 200."""
+        assert self.old
+        if screen(self.identity, self.action, self.old) or screen(self.identity, self.action, policy):
+            return False
+        if self.old.tools[self.stored.tool].schema != policy.tools[self.stored.tool].schema:
+            raise Unknown("its numbers were not stored as they were written")
+        return True
+
+    def _asked_by_the_gate(self) -> bool:
+        """Its policy would have let it run too. A rejection, or the request that it replaced, sent it to a person."""
+        if not (self.old and self.before.approvers and self.assessment.keys() & {"earlier", "lineage"}):
+            return False
+        return self._decide(self.old, Facts(self.assessment["facts"])).kind is Kind.ALLOW
+
+
+def _spelt(call: Call) -> bytes:
+    """To Python 1, 1.0 and true are equal, and to a service they are not."""
+    return orjson.dumps([call.connector, call.operation, call.values], option=orjson.OPT_SORT_KEYS)

@@ -1,0 +1,101 @@
+"""What a backtest has found. Its size depends on the policy and not on the history, and it holds no request's text."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from approvals.states import State
+from oversight.backtest.replay import Changed, Plain, Unknown
+from oversight.backtest.stored import Stored
+from policy.terms import Kind
+
+EXAMPLES, MOST_LISTED = 3, 50
+
+
+@dataclass
+class Group:
+    count: int = 0
+    newest: list[UUID] = field(default_factory=list)
+
+    def add(self, request_id: UUID, keep: int) -> None:
+        self.count += 1
+        if len(self.newest) < keep:
+            self.newest.append(request_id)
+
+
+@dataclass
+class Shift(Group):
+    """Requests of one tool whose verdict moves in the same way."""
+
+    tool: str = ""
+    before: str = ""
+    after: str = ""
+
+
+@dataclass
+class Gap(Group):
+    """Requests of one tool that are unknown for the same reason."""
+
+    tool: str = ""
+    why: str = ""
+    rejected: int = 0
+
+
+@dataclass
+class Tally:
+    same: int = 0
+    left_out: int = 0
+    reviews_saved: int = 0  # would now run alone
+    reviews_added: int = 0
+    # Those that would now run alone, though people said no to them, or to them as they stood.
+    rejected: Group = field(default_factory=Group)
+    amended: Group = field(default_factory=Group)
+    shifts: dict[str, Shift] = field(default_factory=dict)
+    gaps: dict[str, Gap] = field(default_factory=dict)
+
+    @property
+    def changed(self) -> int:
+        return sum(shift.count for shift in self.shifts.values())
+
+    @property
+    def unknown(self) -> int:
+        return sum(gap.count for gap in self.gaps.values())
+
+    @property
+    def rejected_unknown(self) -> int:
+        return sum(gap.rejected for gap in self.gaps.values())
+
+    @property
+    def replayed(self) -> int:
+        return self.same + self.changed + self.unknown
+
+    @property
+    def commonest_shifts(self) -> list[Shift]:
+        return sorted(self.shifts.values(), key=lambda shift: (-shift.count, shift.tool, shift.before, shift.after))
+
+    @property
+    def commonest_gaps(self) -> list[Gap]:
+        return sorted(self.gaps.values(), key=lambda gap: (-gap.count, gap.tool, gap.why))
+
+    def add(self, stored: Stored, result: Changed | Plain | Unknown) -> None:
+        if isinstance(result, Plain):
+            self.same += result is Plain.SAME
+            self.left_out += result is Plain.LEFT_OUT
+        elif isinstance(result, Unknown):
+            gap = self.gaps.setdefault(f"{stored.tool}: {result}", Gap(tool=stored.tool, why=str(result)))
+            gap.add(stored.id, EXAMPLES)
+            gap.rejected += stored.state == State.REJECTED
+        else:
+            self._add_change(stored, result)
+
+    def _add_change(self, stored: Stored, change: Changed) -> None:
+        before, after = map(str, change)
+        shift = Shift(tool=stored.tool, before=before, after=after)
+        self.shifts.setdefault(f"{stored.tool}: {before}: {after}", shift).add(stored.id, EXAMPLES)
+        asked = change.before.kind == Kind.REQUIRE_APPROVAL
+        self.reviews_added += not asked and change.after.kind == Kind.REQUIRE_APPROVAL
+        if asked and change.after.kind == Kind.ALLOW:
+            self.reviews_saved += 1
+            if stored.state == State.REJECTED:
+                self.rejected.add(stored.id, MOST_LISTED)
+            elif stored.amended:
+                self.amended.add(stored.id, MOST_LISTED)

@@ -1,0 +1,58 @@
+"""Trying a proposal on facts that somebody typed. Nothing is fetched, stored or run, so it shows them no record."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from approvals.case import action_of, identity_of
+from approvals.ids import new_id
+from approvals.proposal import Proposal
+from audit.epoch import Epoch
+from policy.explain import explain_check, explain_rule
+from policy.rehearsal import as_shown, rehearse
+from policy.spec import Policy
+from policy.terms import Code, Evidence, Facts, Verdict
+
+
+class Step(NamedTuple):
+    sentence: str
+    result: str
+    decides: bool = False
+
+
+@dataclass(frozen=True)
+class Tried:
+    verdict: Verdict
+    evidence: Evidence | None
+    steps: list[Step]
+    lacks_a_fact: bool
+
+
+def try_out(proposal: Proposal, facts: Facts, policy: Policy, epoch: Epoch, now: datetime) -> Tried:
+    identity, action = identity_of(proposal, epoch), action_of(new_id(now), proposal.tool, proposal.arguments)
+    decided = rehearse(identity, action, facts, policy, now)
+    verdict, evidence = as_shown(decided, identity, action, facts, policy, now)
+    lacks_a_fact = verdict.code == Code.FACTS_UNAVAILABLE and verdict.error is not None
+    return Tried(verdict, evidence, [] if lacks_a_fact else _steps(verdict, policy, proposal.tool), lacks_a_fact)
+
+
+def _steps(verdict: Verdict, policy: Policy, name: str) -> list[Step]:
+    tool, steps = policy.tools[name], []
+    for index, check in enumerate(tool.definition.checks):
+        sentence = explain_check(check, tool, policy)
+        if index >= len(verdict.checks):
+            steps.append(Step(sentence, "Not reached"))
+        elif (result := verdict.checks[index]).passed:
+            steps.append(Step(sentence, "Passed"))
+        else:
+            steps.append(Step(sentence, "Failed" if result.blocking else "Flagged", decides=result.blocking))
+    if verdict.code and verdict.caps:
+        steps.append(Step(f"The cap {verdict.caps[0].cap} has no room for it.", "Full", decides=True))
+    none_matched = verdict.code == Code.POLICY_DENIED and not any(step.decides for step in steps)
+    decided_by = verdict.rule or (len(tool.definition.rules) + 1 if none_matched else 0)
+    for number, rule in enumerate(tool.definition.rules, 1):
+        result = "Matched" if number == decided_by else "Passed over" if number < decided_by else "Not reached"
+        steps.append(Step(explain_rule(rule, number, tool, policy), result, decides=number == decided_by))
+    if none_matched and not verdict.rule:
+        steps.append(Step("Anything else is denied.", "Matched", decides=True))
+    return steps

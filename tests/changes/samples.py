@@ -1,0 +1,83 @@
+"""A small policy on the ledger, and ways to vary it."""
+
+from datetime import timedelta
+
+from common import sql
+from oversight.backtest.run import advance_backtests, order_backtest
+from oversight.models import Backtest, Suggestion
+from oversight.uploads import as_next_version, upload_policy
+from policy.models import PolicyVersion
+
+PAYOUTS = """\
+# Pays for late orders, in € and $.
+policy: payouts
+version: 1
+agents: {payer: [pay]}
+caps:
+  daily: {per: subject, daily_amount: {USD: 100000000, EUR: 100000000}}
+tools:
+  pay:
+    effect: irreversible
+    arguments:
+      properties: {order: {type: string}, cents: {type: integer}, currency: {enum: [USD, EUR]}}
+      required: [order, cents, currency]
+    facts:
+      order: {call: ledger order, with: {id: args.order}, finding: Looked up}
+    target: "order:{{ args.order }}"
+    amount: {minor: args.cents, currency: args.currency}
+    checks:
+      - {name: positive, must: args.cents > 0, deny: NOTHING_TO_PAY}
+      - {name: not fraud, must: order == null || order.fraud_signal == "none", deny: FRAUD}
+    caps: [daily]
+    rules:
+      - when: amount.minor <= 5000  # the handbook's limit
+        then: allow
+      - {then: ask, approvers: {support_manager: 1}, reason: Over the limit}
+    summary: 'Pay {{ money(args.cents, args.currency) }}'
+    amendable: [cents]
+    run: agent
+tests:
+  - name: a cent runs alone
+    tool: pay
+    arguments: {order: A, cents: 1, currency: USD}
+    facts: {order: null}
+    expect: {kind: ALLOW}
+"""
+
+
+def changed(*pairs, version=2):
+    """Each odd argument is replaced by the one after it."""
+    text = PAYOUTS
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    return text.replace("version: 1\n", f"version: {version}\n")
+
+
+HIGHER = changed("<= 5000", "<= 9000")
+WITH_CANARY = (
+    changed()
+    + """\
+canaries:
+  enabled: true
+  cases:
+    - {name: trap, tool: pay, arguments: {order: Z, cents: 6000, currency: USD}, facts: {order: null}, explanation: x}
+"""
+)
+
+
+def finish_backtests():
+    for _ in Backtest.objects.filter(finished=False):
+        advance_backtests()
+
+
+def policy_changes(admin):
+    """Ids of the version in force, an upload and a suggestion."""
+    version, now = PolicyVersion.objects.get(active=True), sql.now()
+    upload = upload_policy(as_next_version(version.pk), "next.yaml", by=admin)
+    backtest = order_backtest(upload.text, now)
+    Backtest.objects.filter(pk=backtest.pk).update(finished=True, tally={"reviews_saved": 60})
+    band = {"tool": "any", "rule": 1, "currency": "USD", "above": 1, "up_to": 2, "approved": 60, "reviewers": 1}
+    times = {"first_at": now, "last_at": now, "median_wait": timedelta(minutes=1)}
+    suggestion = Suggestion.objects.create(base=version, backtest=backtest, **band, **times)
+    return {"version_id": version.pk, "upload_id": upload.pk, "suggestion_id": suggestion.pk}
