@@ -157,8 +157,8 @@ def _purpose(request: Request) -> str:
     """The policy's own words for the tool. None of them come from the model."""
     tool = tool_of(request)
     texts = [tool.definition.summary, tool.definition.messages.get("succeeded")]
-    words = [tool.name, tool.run_call and tool.run_call.call, *(text and text.source for text in texts)]
-    return " ".join(filter(None, words)).lower()
+    call = tool.run_call.call if tool.run_call else ""
+    return " ".join([tool.name, call, *(text.source for text in texts if text)]).lower()
 
 
 def _payment(request: Request, known: Known, is_refund: bool, in_task: bool, undone: bool) -> Payment:

@@ -9,7 +9,7 @@ REACH = 200  # characters on either side of a verb that can bear on it
 _PAID = r"refunded|reimbursed|credited"
 _DONE = r"issued|processed|completed?|sent|made|paid|returned|added|applied|given|successful|done|(?:gone|went) through"
 _BEGUN = (
-    r"started|initiated|submitted|begun|pending|processing|issuing|refunding|crediting|under ?way|in progress"
+    r"approved|started|initiated|submitted|begun|pending|processing|issuing|refunding|crediting|under ?way|in progress"
     r"|on (?:its|the|their) way"
 )
 _ONLY_TO_A_PERSON = r" (?:(?:for|to|an?|our|the) ){0,2}(?:approval|review|look|check|investig|manager|team)"
@@ -21,6 +21,8 @@ _VERB = re.compile(
 _NAMES_ITSELF = re.compile(r"refund|reimburs|credit", re.IGNORECASE)
 _THING = r"\b(refund|reimbursement|money|funds|credit)s?\b(?! (?:request|polic|card|form|window))"
 _SUBJECT = re.compile(_THING, re.IGNORECASE)
+_HEADLINE = re.compile(r"(?:of|for|on|order|[¤~: ])*")  # "Refund of ₹500 issued"
+_COMES_BACK = re.compile(r"returned|back|way")  # said of an amount, these need no word for a refund
 _OBJECT = re.compile(
     rf" (?:(?:you|an?|the|your|this|full|partial|store|goodwill|processing|¤+) ){{0,4}}(?:{_THING}|¤* ?back\b)",
     re.IGNORECASE,
@@ -78,9 +80,9 @@ def _thing_of(verb: re.Match[str], text: str, start: int) -> str | None:
     if subject := _SUBJECT.search(text, start, verb.start()):
         between = text[subject.end() : verb.start()].lower()
         is_passive = _ABOUT_THE_THING.search(between) and not re.search(r"\b(?:we|i|you)(?: have| has)? $", between)
-        if is_passive or not between.strip(" :") or "through" in verb[0]:
+        if is_passive or _HEADLINE.fullmatch(between) or "through" in verb[0]:
             return subject[0]
-    return None
+    return verb[0] if "¤" in text[start : verb.start()] and _COMES_BACK.search(verb[0]) else None
 
 
 def _after_last(boundary: re.Pattern[str], text: str, position: int) -> int:

@@ -1,12 +1,26 @@
-"""Telling people what was found, and how much one run may do."""
+"""What reconciliation can find, and how much one run may do."""
 
 import math
 import time
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from approvals import incidents
 from approvals.models import Incident, Request, Severity
-from oversight.reconciliation.kinds import Found
+
+
+class Found(StrEnum):
+    UNAPPROVED = "UNAPPROVED"
+    DUPLICATE = "DUPLICATE"
+    WRONG_AMOUNT = "WRONG_AMOUNT"
+    MISSING = "MISSING"
+    NEVER_RAN = "NEVER_RAN"
+    # These two are also raised when a request is corrected, under the same name, so they are still raised once.
+    FAILED_LATE = "FAILED_LATE"
+    ARRIVED_LATE = "ARRIVED_LATE"
+    STUCK = incidents.STUCK
+    UNREACHABLE = "UNREACHABLE"
+
 
 _HEADINGS = {
     Found.UNAPPROVED: ("Paid with no approval", Severity.FINANCIAL_LOSS),

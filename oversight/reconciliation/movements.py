@@ -12,26 +12,25 @@ from approvals.transition import Stale
 from common import sql
 from common.money import format_money
 from oversight.models import Movement
-from oversight.reconciliation.findings import Allowance
-from oversight.reconciliation.kinds import Found
+from oversight.reconciliation.findings import Allowance, Found
 from oversight.reconciliation.listing import BATCH
 from policy.terms import Finding
 
-# Nearly all agree, and never leave the database. The rest are looked at one by one.
+# Nearly all agree, and never leave the database. The rest are looked at one by one. Scalar subqueries are always looked
+# up by key, where EXISTS can be planned as a scan of every request for each batch.
 _AGREES = """
-r.state = 'VERIFIED' AND r.outcome = m.finding AND r.amount_minor = m.amount_minor AND r.currency = m.currency
-AND (r.risk_tier = 1 OR r.decided_at IS NOT NULL) AND r.lane = ANY($2) AND NOT EXISTS (
-    SELECT FROM oversight_movement twin
-    WHERE twin.request_id = m.request_id AND twin.connector = m.connector AND twin.effect_id <> m.effect_id)
+(SELECT r.state = 'VERIFIED' AND r.outcome = m.finding AND r.amount_minor = m.amount_minor AND r.currency = m.currency
+        AND (r.risk_tier = 1 OR r.decided_at IS NOT NULL) AND r.lane = ANY($2)
+ FROM approvals_request r WHERE r.id = m.request_id)
+AND (SELECT count(*) FILTER (WHERE connector = m.connector) FROM oversight_movement WHERE request_id = m.request_id) = 1
 """
 _NEXT_BATCH = f"""
 WITH batch AS (
-    SELECT m.effect_id, EXISTS (SELECT FROM approvals_request r WHERE r.id = m.request_id AND {_AGREES}) AS agrees
-    FROM (SELECT * FROM oversight_movement WHERE connector = $1 AND NOT compared AND effect_id > $3
+    SELECT m.ctid AS place, m.effect_id, ({_AGREES}) IS TRUE AS agrees
+    FROM (SELECT ctid, * FROM oversight_movement WHERE connector = $1 AND NOT compared AND effect_id > $3
           ORDER BY effect_id LIMIT {BATCH}) m
 ), marked AS (
-    UPDATE oversight_movement SET compared = true
-    WHERE connector = $1 AND effect_id = ANY(ARRAY(SELECT effect_id FROM batch WHERE agrees))
+    UPDATE oversight_movement SET compared = true WHERE ctid = ANY(ARRAY(SELECT place FROM batch WHERE agrees))
 )
 SELECT max(effect_id), array_agg(effect_id) FILTER (WHERE NOT agrees) FROM batch
 """

@@ -14,8 +14,7 @@ from approvals.store import load
 from common import sql
 from connectors.base import Unavailable
 from oversight.models import Movement, Progress
-from oversight.reconciliation.findings import Allowance
-from oversight.reconciliation.kinds import Found
+from oversight.reconciliation.findings import Allowance, Found
 from policy.terms import Finding
 
 EVENTS_A_BATCH = 20_000
@@ -31,7 +30,7 @@ SELECT r.id FROM ({_ENTERED.format("'VERIFIED', 'EXECUTED'")}) e,
 LATERAL (SELECT id, lane, effect, run_by_agent FROM approvals_request WHERE id = e.request_id LIMIT 1) r
 WHERE r.effect <> 'read' AND NOT r.run_by_agent AND r.lane = ANY($4)
   AND (r.lane = $3 OR (SELECT provider FROM ledger_refund WHERE request_id = r.id) = $3)
-  AND (SELECT true FROM oversight_movement WHERE request_id = r.id AND connector = $3 LIMIT 1) IS NULL
+  AND (SELECT count(*) FILTER (WHERE connector = $3) FROM oversight_movement WHERE request_id = r.id) = 0
 """
 _APPROVED_BUT_EXPIRED = f"""
 SELECT r.id FROM ({_ENTERED.format("'EXPIRED'")}) e,

@@ -18,8 +18,7 @@ from connectors.base import Connector, Unavailable
 from connectors.jobs import CAN_STILL_FAIL
 from oversight.models import Movement, Progress
 from oversight.reconciliation import listing, movements, requests
-from oversight.reconciliation.findings import Allowance, Spent
-from oversight.reconciliation.kinds import Found
+from oversight.reconciliation.findings import Allowance, Found, Spent
 from oversight.verification.rounds import report_problems
 from oversight.verification.verify import verify_since
 
