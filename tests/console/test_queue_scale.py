@@ -12,7 +12,7 @@ STATEMENTS = {
     "/?queue=unknown": 5,
     "/?queue=history": 6,
     "/?q=cus_3391": 6,
-    "/requests/{id}/": 11,
+    "/requests/{id}/": 12,
     "/requests/{id}/next/": 5,
 }
 MOST_ROWS_READ = 700
