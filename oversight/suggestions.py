@@ -47,7 +47,8 @@ SELECT percentile_disc(0.95) WITHIN GROUP (ORDER BY amount_minor) FROM asked
 WHERE approved AND amount_minor < coalesce((SELECT min(amount_minor) FROM asked WHERE refused), $6::bigint + 1)
 """
 _EVIDENCE = f"""{_ASKED}
-SELECT count(*), min(created_at), max(created_at), percentile_disc(0.5) WITHIN GROUP (ORDER BY decided_at - created_at),
+SELECT count(*), min(created_at), max(created_at),
+       date_trunc('second', percentile_disc(0.5) WITHIN GROUP (ORDER BY decided_at - created_at)),
        (SELECT count(DISTINCT voter_id) FROM asked JOIN approvals_vote v ON v.request_id = asked.id WHERE approved)
 FROM asked WHERE approved
 """

@@ -51,8 +51,8 @@ def _steps(verdict: Verdict, policy: Policy, name: str) -> list[Step]:
     none_matched = verdict.code == Code.POLICY_DENIED and not any(step.decides for step in steps)
     decided_by = verdict.rule or (len(tool.definition.rules) + 1 if none_matched else 0)
     for number, rule in enumerate(tool.definition.rules, 1):
-        result = "Matched" if number == decided_by else "Passed over" if number < decided_by else "Not reached"
-        steps.append(Step(explain_rule(rule, number, tool, policy), result, decides=number == decided_by))
+        fate = "Matched" if number == decided_by else "Passed over" if number < decided_by else "Not reached"
+        steps.append(Step(explain_rule(rule, number, tool, policy), fate, decides=number == decided_by))
     if none_matched and not verdict.rule:
         steps.append(Step("Anything else is denied.", "Matched", decides=True))
     return steps

@@ -1,6 +1,7 @@
 """Changing one value of a policy file, and leaving its comments and layout as they are."""
 
 import re
+from typing import Any
 
 import yaml
 
@@ -16,7 +17,7 @@ def renumbered(text: str, version: int) -> str:
 
 def rewritten(text: str, place: Place, value: str) -> str:
     """`value` is YAML. What an alias stands for is changed where it is written, and so for each of its users."""
-    node = yaml.compose(text, yaml.CSafeLoader)
+    node: Any = yaml.compose(text, yaml.CSafeLoader)
     for step in place:
         inner = node.value if isinstance(step, int) else {key.value: item for key, item in node.value}
         try:

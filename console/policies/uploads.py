@@ -50,7 +50,7 @@ class NewUpload(Form):
             return decode(file.read(MOST_BYTES + 1), file.name), file.name
         if not self.cleaned_data["text"].strip():
             raise Refusal("Choose a file, or paste its text.")
-        return self.cleaned_data["text"], "line"
+        return self.cleaned_data["text"], "policy.yaml"
 
 
 @admin_only

@@ -131,7 +131,7 @@ class _Replay:
             was_described = self.stored.kind == verdict.kind or (self.stored.code is None and tool.effect != "read")
             if not (alike.reads_alike and was_described):
                 verdict, _ = as_shown(verdict, self.identity, self.action, facts, policy, self.now)
-        after = Decision(verdict.kind, verdict.code, verdict.ask and verdict.ask.approvers)
+        after = Decision(verdict.kind, verdict.code, verdict.ask.approvers if verdict.ask else None)
         if after == self.before or (verdict.kind is Kind.ALLOW and self._asked_by_the_gate()):
             return Plain.SAME
         return Changed(self.before, after)

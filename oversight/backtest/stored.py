@@ -13,10 +13,10 @@ from policy.spec import Policy
 
 PAGE = 500
 
-# Whether a reviewer changed `r`. The log says so even once the request is erased.
+# Whether a reviewer changed `r`, which the log says even once it is erased. EXISTS can be planned as a scan of the log.
 AMENDED = """
-CASE WHEN r.state = 'SUPERSEDED' THEN EXISTS (
-    SELECT FROM audit_entry e
+CASE WHEN r.state = 'SUPERSEDED' THEN (
+    SELECT count(*) > 0 FROM audit_entry e
     WHERE e.request_id = r.id AND e.event = 'SUPERSEDED' AND e.detail LIKE '%"cause":"amended"%'
 ) ELSE false END
 """
