@@ -35,7 +35,7 @@ class Finding:
 def findings(overview: Overview, epoch: Epoch) -> list[Finding]:
     """People and agents are judged on all their work, so with one tool in view only that tool is."""
     span = overview.span
-    found = []
+    found: list[Finding] = []
     if span.tool is None:
         for person, record in records(span, epoch, VOTING).items():
             found += about_reviewer(person, record, span)

@@ -15,7 +15,7 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "pid": record.process,
             "message": record.getMessage(),
-            **log_context.current.get(),
+            **log_context.ids_of(record),
         }
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
@@ -24,7 +24,7 @@ class JsonFormatter(logging.Formatter):
 
 class TerminalFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        ids = "".join(f" {name}={value}" for name, value in log_context.current.get().items())
+        ids = "".join(f" {name}={value}" for name, value in log_context.ids_of(record).items())
         line = printable(f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {record.getMessage()}{ids}")
         if record.exc_info:
             line += ("\n" + printable_lines(self.formatException(record.exc_info))).replace("\n", "\n    ")

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.access import may_handle, may_see
 from approvals.case import afterwards
-from approvals.models import Request
+from approvals.models import Decision, Request
 from approvals.store import load
 from approvals.undo import can_undo, took_effect
 from console.insights.forms import AnswerForm
@@ -50,9 +50,9 @@ def review(request: Visit, sample_id: int) -> HttpResponse:
 
 
 def _revealed(request: Visit, shown: Request) -> dict[str, object]:
-    handles = may_handle(request.user, shown)
+    handles, votes = may_handle(request.user, shown), shown.votes.select_related("voter").order_by("id")
     return {
-        "votes": shown.votes.select_related("voter").order_by("id"),
+        "votes": votes.filter(decision=Decision.REJECT) or votes,
         "may_open": may_see(request.user, shown, shown.epoch),
         "may_undo": handles and can_undo(shown),
         "may_recover": handles and took_effect(shown),

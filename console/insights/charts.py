@@ -105,7 +105,7 @@ class Chart:
 
     def _columns(self, down: Callable[[float], float]) -> Iterator[str]:
         for place in range(len(self.weeks)):
-            across, below = f'x="{self._across(place + 0.16)}" width="{self._across(0.68)}"', 0.0
+            across, below = f'x="{self._across(place + 0.22)}" width="{self._across(0.56)}"', 0.0
             for each in self.series:
                 if value := each.values[place]:
                     top, height = down(below + value), max(down(below) - down(below + value) - 1, 1)

@@ -12,7 +12,7 @@ from approvals.access import sees_everything
 from approvals.ids import first_id_at
 from approvals.models import Decision, Request, Vote
 from approvals.states import State
-from common.errors import Forbidden
+from common.errors import Forbidden, Refusal
 from oversight.figures.span import Span
 from oversight.models.figures import BypassAttempt
 from oversight.models.sampling import HELD_BACK, LET_THROUGH, Answer, Sample
@@ -59,6 +59,8 @@ class Behind:
         asked = Request.objects.filter(verdict="REQUIRE_APPROVAL", canary=False)
         votes = Vote.objects.filter(voter_id=self.of or 0)
         match self.among:
+            case Among.ASKED if len(self.span.weeks) > 2:  # no index has these, so they are picked out from the rest
+                raise Refusal("Requests that reached a person are listed for the last two weeks at most.")
             case Among.ASKED:
                 return asked, ""
             case Among.EXPIRED:

@@ -12,19 +12,19 @@ from oversight.models.sampling import Sample
 from policy.terms import Code
 from policy.versions import compiled
 
-OPEN_FOR = timedelta(days=14)
+OPEN_FOR = timedelta(days=14)  # from the proposal: the time of the decision would tell whether a person made it
 
 # The gate's other refusals are mechanical: nobody can judge a repeat, a bad argument or an outage to be right or wrong.
 _NOT_JUDGEMENTS = [str(code) for code in Code if code not in (Code.POLICY_DENIED, Code.DAILY_CAP)]
 
 # A request's lot is a hash of its id under a secret, so it is drawn at most once and no agent can foresee it.
 _DRAWN = f"""
-SELECT e.request_id, e.at, r.roles, r.policy_version_id, r.tool,
+SELECT e.request_id, r.created_at, r.roles, r.policy_version_id, r.tool,
        CASE WHEN r.verdict = 'ALLOW' THEN 'alone' ELSE lower(e.event) END
 FROM audit_entry e
 CROSS JOIN LATERAL (SELECT (uuid_hash_extended(e.request_id, $4) & 1048575) / 1048576::float8 AS lot) AS drawn
 CROSS JOIN LATERAL (
-    SELECT roles, policy_version_id, tool, verdict FROM approvals_request
+    SELECT created_at, roles, policy_version_id, tool, verdict FROM approvals_request
     WHERE id = e.request_id AND NOT canary AND erased_at IS NULL AND CASE
         WHEN e.event = 'BLOCKED' THEN code <> ALL($6::text[])
         WHEN e.event IN ('APPROVED', 'REJECTED') THEN verdict = 'REQUIRE_APPROVAL'

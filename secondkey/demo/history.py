@@ -31,7 +31,7 @@ from secondkey.demo.past import Past, back_in
 from secondkey.demo.setting import Cast
 
 WEEKS = 8
-BUSY_WEEK = 1.9  # the last whole one, against the others
+BUSY_WEEK = 2.2  # the last whole one, against the others
 SAMPLE_PERCENT = 35  # more than is usual, so that a short history has enough second opinions
 MARK = "Sample history, made up by the demo."
 HOUR, MINUTE, SECOND = timedelta(hours=1), timedelta(minutes=1), timedelta(seconds=1)

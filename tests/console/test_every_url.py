@@ -15,6 +15,7 @@ from approvals.incident_work import open_incident
 from approvals.models import Severity
 from approvals.stops import stop
 from audit.models import Entry
+from oversight.models import Sample
 from tests.cast import id_of
 from tests.changes.samples import policy_changes
 from tests.console.url_table import ANYBODY, URLS
@@ -48,6 +49,9 @@ def world(cast, change_plan, clock):
         "key_id": agent.keys.get().pk,
         "stop_id": stop("A sample stop", agent=agent, by=None).pk,
         "incident_id": open_incident("Odd", "", Severity.NEAR_MISS, by=cast.manager, request_id=id_of(request)).pk,
+        "sample_id": Sample.objects.create(
+            request_id=request["id"], first="approved", roles=["support_manager"], lapses_at=week
+        ).pk,
         "pk": 1,
     }
 

@@ -112,6 +112,19 @@ URLS = {
     "channels/test/": post(ADMIN, channel="Email"),
     "channels/retry/": post(ADMIN, channel="Email"),
     # Oversight
+    "insights/": Door(SIGNED_IN),  # each sees their own figures, and the overseers everything
+    "insights/weeks/": Door(OVERSEERS),
+    "insights/reviewers/": Door(OVERSEERS),
+    "insights/reviewers/<int:person_id>/": Door(OVERSEERS),  # and that person
+    "insights/bypass/": Door(OVERSEERS),
+    "insights/requests/": Door(OVERSEERS, data={"among": "rejected"}),
+    "insights/figures.csv": Door(OVERSEERS),
+    "insights/bypass.csv": Door(OVERSEERS),
+    "insights/caps.csv": Door(OVERSEERS),
+    "insights/reviewers.csv": Door(SIGNED_IN),
+    "afterwards/": Door(SIGNED_IN),
+    "afterwards/<int:sample_id>/": Door({"manager"}),  # a role that is only covered does not count
+    "metrics": Door(NOBODY),  # without its token
     "audit/": Door(OVERSEERS),
     "audit/report/": Door(OVERSEERS),
     "audit/report.csv": Door(OVERSEERS),
