@@ -34,6 +34,10 @@ from audit.events import OPERATOR
 from audit.models import Entry
 from common import sql
 from ledger.importing import Row, load
+from notifications.models import Cursor
+from oversight.figures import rollup
+from oversight.models import Progress
+from oversight.reconciliation.run import AUDIT_LOG, REQUESTS
 from secondkey.embedded.layout import SUPERUSER
 
 CUSTOMER, ORDER = "cus_sample", "ord_sample"
@@ -121,6 +125,17 @@ def multiply(settled: list[Original], waiting: list[Original], *, stored: int, s
             if number % BATCH == 0 or number == stored - 1:
                 copier.flush(connection)
         connection.execute("VACUUM ANALYZE")
+
+
+def catch_up() -> None:
+    """Leave the jobs where they would be had they run all year."""
+    Cursor.objects.update_or_create(
+        name=Cursor.PEOPLE, defaults={"seq": Entry.objects.latest("seq").seq, "at": sql.now()}
+    )
+    head, now = Entry.objects.latest("seq"), sql.now()
+    for name in ("ledger", REQUESTS, AUDIT_LOG):  # the copies have no rows in the ledger to be reconciled with
+        Progress(name=name, seq=head.seq, entry_hash=head.entry_hash, listed_at=now, looked_back_at=now).save()
+    rollup.catch_up()
 
 
 def _original(request_id: UUID) -> Original:

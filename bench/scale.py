@@ -47,8 +47,9 @@ def commands(size: int = 100_000) -> None:
         key.write_text(gate.cli("audit", "public-key").stdout)
         payments.write_text(_payments(size))
         policy = (ROOT / "examples" / "refunds.yaml").read_text()
-        candidate.write_text(policy.replace("<= 100000 ", "<= 90000 ").replace("version: 4", "version: 5"))
-        refunds = Request.objects.exclude(tool="credit").count()
+        # The longer refund window keeps the copies, whose charges are all a year old, going through every rule.
+        candidate.write_text(policy.replace("<= 100000 ", "<= 90000 ").replace("2160h", "21600h"))
+        refunds = Request.objects.filter(tool="payments.refund_create").count()  # the only ones that are decided again
 
         run = partial(_run, gate)
         idle = min(run("audit", "public-key")[0] for _ in range(3))
@@ -91,6 +92,7 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
             "audit log": auditors("/audit/"),
             "case file": auditors(f"/audit/cases/{settled.id}/"),
             "dashboard": auditors("/insights/"),
+            "policies": auditors("/policies/"),
             "incidents": auditors("/incidents/"),
         }
         time.sleep(10)  # for the jobs that run at start
