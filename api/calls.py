@@ -18,7 +18,7 @@ from approvals.access import load_for_key, requests_of_key
 from approvals.models import Request
 from approvals.proposal import Proposal
 from approvals.states import State
-from approvals.store import latest, load
+from approvals.store import latest, load, policy_of
 from approvals.submit import submit
 from approvals.transition import Stale, retried
 from audit.epoch import Epoch, current_epoch
@@ -71,7 +71,10 @@ def propose(
 def look(caller: Caller, request_id: UUID, *, follow: bool = False) -> Request:
     request = load_for_key(caller.key, request_id)
     caller.renew(request.epoch)  # a long wait can outlast a key
-    return latest(request) if follow else request
+    found = latest(request) if follow else request
+    if found.policy_version_id:
+        policy_of(found)  # Loaded here, because a wait's answer is worded on the event loop, which cannot query.
+    return found
 
 
 def page_of_requests(

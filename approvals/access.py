@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from accounts.models import Key, Person
+from accounts.people import names_of
 from approvals import delegations
 from approvals.models import Request, Vote
 from approvals.models.request import Requests
@@ -25,6 +26,7 @@ def sees_everything(person: Person) -> bool:
 
 
 def visible_to(person: Person, epoch: Epoch) -> Requests:
+    """For lists. One that they only asked for is opened by its link, and its incidents are not theirs to read."""
     if sees_everything(person):
         return Request.objects.all()
     decided = Exists(Vote.objects.filter(request=OuterRef("pk"), voter=person))
@@ -35,8 +37,15 @@ def may_see(person: Person, request: Request, epoch: Epoch) -> bool:
     return (
         sees_everything(person)
         or not set(request.roles).isdisjoint(roles_of(person, epoch))
+        or _asked_for_another(person, request)
         or Vote.objects.filter(request=request, voter=person).exists()
     )
+
+
+def _asked_for_another(person: Person, request: Request) -> bool:
+    """The evidence is about the subject, so asking for oneself does not open it."""
+    names, subject, askers = names_of(person), request.parties[:1], request.parties[1:]
+    return names.isdisjoint(subject) and not names.isdisjoint(askers)
 
 
 def load_for_person(person: Person, request_id: UUID) -> Request:

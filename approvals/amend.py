@@ -29,11 +29,20 @@ def amend(request_id: UUID, changes: dict[str, Any], *, by: Person, action_hash:
     return new
 
 
+def is_revivable(old: Request) -> bool:
+    """An undo is not, since another may have run meanwhile."""
+    return old.state == State.EXPIRED and not (old.successor_id or old.erased_at or old.canary or old.undo_of_id)
+
+
 @retried
 def propose_again(request_id: UUID, *, by: Person) -> Request:
     old = load_to_handle(by, request_id)
-    if old.state != State.EXPIRED or old.successor_id or old.erased_at or old.canary:
-        raise Conflict("Only an expired request can be proposed again, and only once.")
+    if not is_revivable(old):
+        once = "Only an expired request can be proposed again, and only once."
+        raise Conflict("Undo the original action again instead." if old.undo_of_id else once)
+    # Its agent was told that nothing was done, so it may have asked again, and longer ago than the repeat window.
+    if old.ordinal and Request.objects.filter(fingerprint=old.fingerprint, ordinal__gt=old.ordinal).exists():
+        raise Conflict("The same action has been proposed again since, so this one cannot be revived.")
     if not Proposal.of(old).agent.is_active:
         raise Conflict("The agent that asked for this has been disabled.")
     return _passing(old, Cause.PROPOSED_AGAIN, by).commit()

@@ -34,8 +34,16 @@ def reach(name: str) -> Connector:
     return connector
 
 
+def declared(name: str) -> Connector | None:
+    """None if it has gone from connectors.yaml, or that file cannot be read. `reach` then says which."""
+    try:
+        return registry.declared().get(name)
+    except Refusal:
+        return None
+
+
 def timeout_of(name: str) -> timedelta:
-    connector = registry.declared().get(name)
+    connector = declared(name)
     return connector.timeout if connector else timedelta()
 
 

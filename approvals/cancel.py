@@ -15,7 +15,10 @@ from common.errors import Conflict, Forbidden
 
 @retried
 def cancel_as_agent(key: Key, request_id: UUID, reason: str) -> Request:
-    return _cancel(load_for_key(key, request_id), key.agent.actor, reason)
+    request = load_for_key(key, request_id)
+    if request.undo_of_id:
+        raise Conflict("A person asked for this undo, so only a person can cancel it.")
+    return _cancel(request, key.agent.actor, reason)
 
 
 @retried

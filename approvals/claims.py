@@ -16,7 +16,9 @@ from approvals.states import IN_FLIGHT, SETTLED, Outcome, State
 from approvals.store import tool_of
 from approvals.transition import retried
 from audit.canonical import canonical, digest
+from audit.events import Actor
 from common.errors import Conflict
+from common.log_context import log_context
 
 
 @retried
@@ -33,7 +35,8 @@ def claim(key: Key, request_id: UUID, tool: str, arguments: dict[str, Any]) -> t
         record_bypass(request, by, "approved arguments")
         raise Conflict("That is not the tool and arguments that were approved.")
     token = secrets.token_urlsafe(32)
-    start(request, by=by, lease=tool_of(request).lease, claim_digest=digest(token))
+    with log_context(request_id=str(request.id), trace_id=request.trace_id):
+        start(request, by=by, lease=tool_of(request).lease, claim_digest=digest(token))
     return request, token
 
 
@@ -52,7 +55,12 @@ def report(key: Key, request_id: UUID, token: str, outcome: Outcome, result: Any
     if earlier == outcome or read_back or (outcome is Outcome.UNKNOWN and request.state in SETTLED):
         return request
 
-    execution |= ExecutionRecord(reported=outcome, reply=result, error=None)
+    with log_context(request_id=str(request.id), trace_id=request.trace_id):
+        _record(request, outcome, execution | ExecutionRecord(reported=outcome, reply=result, error=None), by)
+    return request
+
+
+def _record(request: Request, outcome: Outcome, execution: ExecutionRecord, by: Actor) -> None:
     if outcome is Outcome.UNKNOWN:
         unsure(request, execution, needs_person=request.action["verify"] is None)
     elif outcome is Outcome.FAILED:
@@ -61,4 +69,3 @@ def report(key: Key, request_id: UUID, token: str, outcome: Outcome, result: Any
         settle(request, State.EXECUTED, outcome, execution | {"accepted": True}, by=by)
     else:
         confirm(request, execution | {"accepted": True})
-    return request

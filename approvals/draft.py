@@ -40,6 +40,7 @@ def draft(case: Case, notes: dict[str, Any], **fields: Any) -> Request:
         caps_used=case.facts.caps_used,
         approved_writes=case.facts.approved_writes,
         escalate_to=ask.escalate_to if ask else None,
+        escalated_seats=_seats_of_rule(case) if ask and ask.escalate_to else [],
         tell=verdict.tell,
         sample=verdict.sample,
     )
@@ -75,7 +76,7 @@ def draft(case: Case, notes: dict[str, Any], **fields: Any) -> Request:
         "revision": 0,
         "changed_at": now,
         "escalated": False,
-        "roles": list(ask.approvers) if ask else [verdict.tell] if verdict.tell else [],
+        "roles": _who_sees(case),
         "open_roles": list(ask.approvers) if ask else [],
         "holds_target": False,
         "reservations_text": to_text(reservations if case.passes else []),
@@ -139,6 +140,19 @@ def _start(case: Case) -> dict[str, Any]:
         "expires_at": now + case.tool.ttl,
         "due_at": None if case.tool.run_by_agent else now,
     }
+
+
+def _seats_of_rule(case: Case) -> list[str]:
+    assert case.verdict.rule
+    return list(case.tool.definition.rules[case.verdict.rule - 1].approvers)
+
+
+def _who_sees(case: Case) -> list[str]:
+    verdict = case.verdict
+    roles = [*(verdict.ask.approvers if verdict.ask else ()), verdict.tell]
+    if original := case.proposal.undo_of:
+        roles += Request.objects.values_list("roles", flat=True).get(id=original)
+    return list(dict.fromkeys(filter(None, roles)))
 
 
 def _lane(case: Case) -> str:

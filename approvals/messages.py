@@ -58,7 +58,8 @@ def agent_message(request: Request) -> str:
     lineage = request.assessment.get("lineage")
     if not lineage:
         return _of_state(request)
-    changed = " Its arguments differ from those first proposed." if lineage["offered"] else ""
+    same = lineage["first"] == str(request.fingerprint)
+    changed = "" if same else " Its arguments differ from those first proposed."
     return (
         f"{_WHY_REPLACED[Cause(lineage['cause'])]}, so this replaces an earlier request.{changed} {_of_state(request)}"
     )

@@ -1,7 +1,8 @@
 """Activating a policy, and what that means for the requests that are open."""
 
 import logging
-from contextlib import suppress
+import time
+from uuid import UUID
 
 from accounts import directory
 from approvals import gate_facts
@@ -9,7 +10,7 @@ from approvals.models import Request
 from approvals.states import NOT_STARTED, State
 from approvals.store import load
 from approvals.supersede import Cause, supersede
-from approvals.transition import Stale, transition
+from approvals.transition import passed_over_on_error, transition
 from audit.epoch import Epoch, current_epoch, per_epoch
 from audit.events import GATE, Actor
 from common.errors import Refusal
@@ -19,6 +20,7 @@ from policy.spec import Policy
 from policy.versions import activate, active_policies
 
 log = logging.getLogger(__name__)
+_unreachable_at: dict[UUID, float] = {}
 
 
 def apply_policy(policy: Policy, *, by: Actor) -> list[str]:
@@ -83,13 +85,18 @@ def _all_replaced(epoch: Epoch) -> bool | None:
     not_started = Request.objects.filter(state__in=NOT_STARTED).order_by("id").values_list("id", flat=True)
     outdated = not_started.filter(policy_version__active=False) | not_started.filter(agent__is_active=False)
     unreachable: set[str] = set()
-    for request_id in list(outdated):
+    # One failure stands for its whole tool, so it goes last next time: its own facts may be all that is lacking.
+    for request_id in sorted(outdated, key=lambda each: _unreachable_at.get(each, 0)):
         request = load(request_id)
         if request.state in NOT_STARTED and request.tool not in unreachable:
-            try:
-                with suppress(Stale):
+            with passed_over_on_error(request_id):
+                try:
                     withdraw_if_outdated(request)
-            except Unavailable as error:
-                unreachable.add(request.tool)
-                log.warning("Request %s cannot be replaced yet: %s", request_id, error)
-    return None if outdated.exists() else True
+                except Unavailable as error:
+                    unreachable.add(request.tool)
+                    _unreachable_at[request_id] = time.monotonic()
+                    log.warning("Request %s cannot be replaced yet: %s", request_id, error)
+    if outdated.exists():
+        return None
+    _unreachable_at.clear()
+    return True

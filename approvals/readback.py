@@ -20,7 +20,9 @@ def reference_of(request: Request) -> Reference:
 
 
 def read_back(request: Request, execution: ExecutionRecord) -> Finding | Inconclusive | None:
-    """None if the tool has no read-back. What was read is noted in `execution`."""
+    """None if the tool has no read-back, or there is no call to find. What was read is noted in `execution`."""
+    if execution.get("never_left"):
+        return None
     run, verify = request.action["run"], request.action["verify"]
     finding: Finding | Inconclusive
     try:
@@ -38,10 +40,20 @@ def read_back(request: Request, execution: ExecutionRecord) -> Finding | Inconcl
     return finding
 
 
+def read_before(request: Request, execution: ExecutionRecord) -> None:
+    """Note what the read-back shows while nothing has been sent. Raises `Unavailable`."""
+    if verify := request.action["verify"]:
+        execution["before"] = calls.read(Call(**verify), request.proposal["traceparent"])
+
+
 def _judge(request: Request, execution: ExecutionRecord) -> Finding | Inconclusive:
     policy, before = afterwards(request), execution.get("before")
     finding = policy.judge(execution["read"], before)
-    if finding in (Finding.ABSENT, Finding.DIFFERENT) or finding != policy.judge(before, before):
+    if finding in (Finding.ABSENT, Finding.DIFFERENT):
+        return finding
+    if "before" not in execution:  # A restore lost it, so only a read by this request's own id or key is proof.
+        return finding if str(request.id) in str(request.action["verify"]) else Inconclusive.AMBIGUOUS
+    if finding != policy.judge(before, before):
         return finding
     # It already held before the call. After a 2xx that is no matter, unless what held is a failure.
     return finding if execution.get("accepted") and finding is not Finding.FAILED else Inconclusive.AMBIGUOUS

@@ -71,6 +71,7 @@ class Lineage(TypedDict):
     by: str
     unstable: int  # successors made from changed facts, up to this one
     offered: bool
+    first: str  # the fingerprint of what was first proposed
 
 
 class AssessmentRecord(TypedDict):
@@ -88,6 +89,7 @@ class AssessmentRecord(TypedDict):
     caps_used: dict[str, int]  # before this action
     approved_writes: int | None
     escalate_to: str | None
+    escalated_seats: list[str]  # those that `escalate_to` can fill: its own rule's, and none that were added to them
     tell: str | None
     sample: float
     earlier: NotRequired[str]  # the request that this repeats, or whose rejection sends it to a person

@@ -9,7 +9,7 @@ from approvals import calls
 from approvals.access import load_to_handle
 from approvals.models import Request
 from approvals.policies import is_outdated
-from approvals.readback import Inconclusive, read_back
+from approvals.readback import Inconclusive, read_back, read_before
 from approvals.records import ExecutionRecord
 from approvals.revalidate import Cleared, revalidate
 from approvals.send import lease_for, send
@@ -20,7 +20,6 @@ from approvals.stops import stop_for
 from approvals.transition import Change, retried, to_text, transition
 from audit.events import GATE
 from common.errors import Conflict, Refusal
-from connectors import registry
 from connectors.base import Unavailable
 from policy.terms import Finding
 
@@ -43,8 +42,7 @@ def recover(request: Request) -> None:
     else:
         Change().set(request, due_at=lease_end).commit()
 
-    # What never left cannot be what the system of record shows.
-    finding = None if execution.get("never_left") else read_back(request, execution)
+    finding = read_back(request, execution)
     if finding and settle_as_read(request, finding, execution):
         return None
     if finding is None and execution.get("accepted"):
@@ -84,7 +82,7 @@ def _safe_to_resend(request: Request, execution: ExecutionRecord) -> bool:
         return False
     if execution.get("never_left"):
         return True
-    connector = registry.declared().get(request.lane)
+    connector = calls.declared(request.lane)
     # The key must still be remembered when the new attempt arrives.
     age = request.epoch.later() + lease_for(request) - datetime.fromisoformat(execution["first_sent_at"])
     return connector is not None and connector.idempotent and age < connector.key_ttl
@@ -101,6 +99,8 @@ def _resend(request: Request, execution: ExecutionRecord) -> None:
         return unsure(request, execution)
     try:
         cleared = revalidate(request) if stands else None
+        if isinstance(cleared, Cleared) and execution.get("never_left"):
+            read_before(request, execution)
     except Unavailable as error:
         execution["error"] = str(error)
         return unsure(request, execution)

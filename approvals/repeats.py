@@ -46,6 +46,10 @@ class History:
     next_ordinal: int | None
     obstacle: Earlier | None = None
 
+    def place_of(self, case: Case) -> int | None:
+        """A read that is answered at once takes none, so that any number can be made together."""
+        return self.next_ordinal if case.passes and (case.is_write or case.verdict.ask) else None
+
 
 def history(case: Case, *, apart_from: UUID | None = None) -> History:
     """A read can be repeated at will, unless it is one that people are asked about."""

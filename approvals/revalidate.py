@@ -27,6 +27,8 @@ def revalidate(request: Request) -> Cleared | Cause:
     case = Case(Proposal.of(request), request.epoch, request.id, made_at=request.created_at)
     case.decide(own=request.reservations)
     verdict, approvers = case.verdict, request.approvers
+    if approvers:  # so that a read which could now run alone is described, as it was for them
+        case.require(approvers, "People approved it")
     asked_now = verdict.ask.approvers if verdict.ask else {}
     if (
         not case.passes

@@ -25,6 +25,7 @@ class Seats:
         self.request = request
         self.needed = request.approvers
         self.stand_in = request.assessment.get("escalate_to") if request.escalated else None
+        self._stand_in_seats = request.assessment["escalated_seats"] if self.stand_in else []
         self._people = directory.people(request.epoch)
         self._delegations = delegations.in_force(request.epoch)
         still_held = (Approval(vote.voter_id, self._still_held(vote)) for vote in request.approvals)
@@ -103,7 +104,7 @@ class Seats:
                 if ground.delegation_id:
                     persons.add(self._delegations[ground.delegation_id].giver_id)
                 for seat in free if used.isdisjoint(persons) else ():
-                    if ground.role in (seat, self.stand_in):
+                    if ground.role == seat or (ground.role == self.stand_in and seat in self._stand_in_seats):
                         taken = Seated(seat, voter_id, ground)
                         search(index + 1, [*seated, taken], free - Counter([seat]), used | persons)
             search(index + 1, seated, free, used)

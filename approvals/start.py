@@ -5,6 +5,7 @@ from datetime import timedelta
 from approvals import calls
 from approvals.models import Request
 from approvals.policies import withdraw_if_outdated
+from approvals.readback import read_before
 from approvals.records import ExecutionRecord
 from approvals.revalidate import Cleared, revalidate
 from approvals.states import State
@@ -16,7 +17,6 @@ from audit.events import GATE, Actor
 from audit.restored import behind
 from common.errors import Conflict
 from connectors.base import Unavailable
-from policy.terms import Call
 
 LEASE_MARGIN = timedelta(seconds=8)
 LONGEST_PAUSE = timedelta(seconds=5)
@@ -52,8 +52,7 @@ def start(request: Request, *, by: Actor, lease: timedelta, claim_digest: str | 
             supersede(request, cleared)
             raise Ended("What was approved no longer holds, so this request is SUPERSEDED.")
         execution = ExecutionRecord(attempts=1, first_sent_at=request.epoch.now.isoformat())
-        if verify := request.action["verify"]:
-            execution["before"] = calls.read(Call(**verify), request.proposal["traceparent"])
+        read_before(request, execution)
         if claim_digest:
             execution["claim_digest"] = claim_digest
         commit_executing(request, cleared, execution, by=by, lease=lease)

@@ -17,6 +17,7 @@ from audit.epoch import Epoch
 from audit.events import Actor
 from common import sql
 from common.errors import Conflict
+from common.log_context import log_context
 from connectors.base import Unavailable
 from policy.terms import Code, ExpressionError, Kind
 
@@ -30,7 +31,13 @@ def submit(proposal: Proposal, epoch: Epoch, *, idempotency_key: str | None = No
         if answered := _answered_before(key):
             return answered
 
-    case = Case(proposal, epoch, new_id(epoch.now))
+    request_id = new_id(epoch.now)
+    with log_context(request_id=str(request_id), trace_id=proposal.trace_id):
+        return _take(Case(proposal, epoch, request_id), key, by or proposal.agent.actor)
+
+
+def _take(case: Case, key: dict[str, Any], by: Actor) -> Request:
+    proposal, epoch = case.proposal, case.epoch
     notes: dict[str, Any] = {}
     fields: dict[str, Any] = {}
     if case.screen():
@@ -51,10 +58,8 @@ def submit(proposal: Proposal, epoch: Epoch, *, idempotency_key: str | None = No
                 fields = answer_read(case)
             except Unavailable as error:
                 case.unavailable(error)
-        if case.passes:
-            fields["ordinal"] = history.next_ordinal
+        fields["ordinal"] = history.place_of(case)
 
-    by = by or proposal.agent.actor
     try:
         return _store(case, notes, fields, key, by)
     except TooManyPending as refusal:

@@ -35,13 +35,14 @@ class Successor:
         self.old, self.cause, self.by = old, cause, by
         earlier = old.assessment.get("lineage")
         unstable = (earlier["unstable"] if earlier else 0) + (cause is Cause.FACTS_CHANGED)
-        lineage = Lineage(cause=cause, by=by, unstable=unstable if by == GATE else 0, offered=False)
+        first = earlier["first"] if earlier else str(old.fingerprint)
+        lineage = Lineage(cause=cause, by=by, unstable=unstable if by == GATE else 0, offered=False, first=first)
         proposal = proposal or Proposal.of(old)
 
         self.case, notes, fields = self._assess(proposal)
         if lineage["unstable"] > MOST_UNSTABLE and cause is Cause.FACTS_CHANGED:
             self.case.block(Code.FACTS_UNSTABLE, "The facts keep changing. Try again when they have settled.")
-            fields = {}
+            fields = {"roles": old.roles}
         elif not self.case.passes and cause is not Cause.AMENDED and "earlier" not in notes and self.case.active:
             offer = self.case.afterwards().offer()
             if offer is not None and offer != proposal.arguments:
@@ -79,7 +80,7 @@ class Successor:
         notes, fields = repeats.heed_rejection(case), answer_read(case)
         if not case.passes:
             return case, notes, blocked
-        return case, notes, fields | {"ordinal": history.next_ordinal}
+        return case, notes, fields | {"ordinal": history.place_of(case)}
 
 
 def supersede(old: Request, cause: Cause) -> Request:

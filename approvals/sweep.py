@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -13,7 +12,7 @@ from approvals.seats import Seats
 from approvals.start import expire_if_due
 from approvals.states import NOT_STARTED
 from approvals.store import load
-from approvals.transition import Change, Stale, entry
+from approvals.transition import Change, entry, passed_over_on_error
 from audit.epoch import current_epoch
 from audit.events import GATE, Event
 from audit.restored import behind
@@ -61,13 +60,12 @@ def keep_time() -> None:
 
 
 def _each(query: str, act: Callable[[Request], object]) -> None:
-    while True:
-        found = sql.rows(query)
-        for (request_id,) in found:
-            with suppress(Stale):
+    tried: set[UUID] = set()
+    while found := [request_id for (request_id,) in sql.rows(query) if request_id not in tried]:
+        tried.update(found)
+        for request_id in found:
+            with passed_over_on_error(request_id):
                 act(load(request_id))
-        if len(found) < BATCH:
-            return
 
 
 def _chase(request: Request) -> None:

@@ -1,8 +1,7 @@
 from itertools import islice
 
-from accounts.names import folded
 from approvals.models import Request
-from approvals.models.request import LONGEST_TERM
+from approvals.models.request import as_term
 from approvals.store import tool_of
 
 MOST_ARGUMENTS = 8
@@ -21,4 +20,4 @@ def terms_of(request: Request) -> list[str]:
             if isinstance(value, str) and len(value) <= 64 and " " not in value and name not in hidden
         )
         terms += islice(ids, MOST_ARGUMENTS)
-    return list({folded(term[:LONGEST_TERM])[:LONGEST_TERM] for term in terms if term})
+    return list({as_term(term) for term in terms if term})

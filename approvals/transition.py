@@ -4,13 +4,16 @@ A caller reads without a lock, decides, and commits. The database then locks the
 and its audit entries together, or refuses all of it as `Stale` if what the decision rested on has moved.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
 import orjson
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, InterfaceError, OperationalError, transaction
 
 from approvals import caps, lanes
 from approvals.models import Request
@@ -29,6 +32,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 MOST_TRIES = 25
+
+log = logging.getLogger(__name__)
 
 
 class Stale(Conflict):
@@ -69,6 +74,19 @@ def retried(decide: Callable[P, T]) -> Callable[P, T]:
         return decide(*args, **kwargs)
 
     return until_fresh
+
+
+@contextmanager
+def passed_over_on_error(request_id: UUID) -> Iterator[None]:
+    """For a sweep, in which one request must not keep back those after it. The next sweep tries it again."""
+    try:
+        yield
+    except Stale:
+        pass
+    except (InterfaceError, OperationalError):  # the rest would fail too
+        raise
+    except Exception:
+        log.exception("Request %s was passed over.", request_id)
 
 
 def to_text(document: object) -> str:

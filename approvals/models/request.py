@@ -27,6 +27,10 @@ DOCUMENTS = ("action_text", "proposal_text", "assessment_text", "execution_text"
 LONGEST_TERM = 200
 
 
+def as_term(text: str) -> str:
+    return folded(text[:LONGEST_TERM])[:LONGEST_TERM]
+
+
 class Ground(NamedTuple):
     """A role in which a person can vote, and the delegation through which they hold it, if any."""
 
@@ -47,7 +51,7 @@ class Requests(models.QuerySet["Request"]):
 
     def mentioning(self, text: str) -> Self:
         """With this subject, task, trace, target or short argument, in any letter case. Order them by id."""
-        return self.filter(terms__term=folded(text)[:LONGEST_TERM])
+        return self.filter(terms__term=as_term(text))
 
     def for_lists(self) -> Self:
         return self.defer(*DOCUMENTS)
@@ -77,7 +81,7 @@ class Request(models.Model):
     currency = models.TextField(null=True)
     target = models.TextField(null=True)
     summary = models.TextField()  # with redacted arguments masked, for lists and notifications
-    parties = ArrayField(models.TextField())  # folded names of those who may not decide it
+    parties = ArrayField(models.TextField())  # folded names of those who may not decide it, the subject first
     fingerprint = models.UUIDField()  # the same for the same subject, tool and arguments
     ordinal = models.IntegerField(null=True)  # its place among admitted writes with that fingerprint
     probation = models.TextField(null=True)  # the tool's digest, while it is on probation

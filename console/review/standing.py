@@ -6,6 +6,7 @@ from typing import NamedTuple
 from accounts import directory
 from accounts.models import Person
 from approvals.access import may_handle, may_see
+from approvals.amend import is_revivable
 from approvals.cancel import may_cancel
 from approvals.messages import customer_message
 from approvals.models import Decision, Delegation, Ground, Question, Request, Vote
@@ -62,7 +63,7 @@ class Standing:
             "ask": is_open and not request.question,
             "amend": is_open and bool(tool_of(request).amendable),
             "cancel": request.state in NOT_STARTED and may_cancel(self.person, request),
-            "again": has_outcome and request.state == State.EXPIRED and not (request.successor_id or request.canary),
+            "again": has_outcome and is_revivable(request),
             "recheck": has_outcome and unconfirmed,
             "outcome": has_outcome and request.state == State.RECONCILING,
         }

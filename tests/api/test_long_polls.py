@@ -7,6 +7,7 @@ import pytest
 
 from accounts.agents import set_agent_active
 from approvals import amend, questions
+from policy.versions import compiled
 from tests.cast import id_of
 from tests.support.users import LiveAgent
 
@@ -99,3 +100,10 @@ def test_waiting_agents_hold_no_thread_or_connection_each(gate, agent, waiting, 
 
 def test_a_body_past_the_limit_is_refused(agent):
     assert agent.http.post("/requests", content=b" " * 4_000_001).status_code == 413
+
+
+def test_a_wait_can_be_the_first_that_a_process_hears_of_a_policy(agent, monkeypatch):
+    request = refund(agent)
+    monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE", raising=False)
+    compiled.cache_clear()
+    assert agent.http.get(f"/requests/{request['id']}", params={"wait": 0.1}).status_code == 200

@@ -92,14 +92,12 @@ def test_a_workers_log_line_names_the_request_and_the_trace(approved, break_read
     assert (line["request_id"], line["trace_id"]) == (request["id"], TRACE_ID)
 
 
-@pytest.mark.xfail(strict=True, raises=KeyError, reason="approvals/submit.py sets no log_context")
 def test_so_does_the_web_process_while_it_takes_a_proposal(agent, break_reads):
     proposal = {"tool": "transfer", "arguments": {"to": "a1"}, "on_behalf_of": "cus_1"}
     line = break_reads(lambda: agent.post("/requests", proposal, {"traceparent": TRACEPARENT}))
     assert line["request_id"] and line["trace_id"] == TRACE_ID
 
 
-@pytest.mark.xfail(strict=True, raises=KeyError, reason="approvals/claims.py sets no log_context")
 def test_and_while_it_takes_a_claim(agent, approved, break_reads):
     request = approved("transfer_by_agent")
     line = break_reads(lambda: agent.try_claim(request))
