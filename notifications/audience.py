@@ -40,7 +40,7 @@ class Happening(NamedTuple):
     roles: list[str]
     open_roles: list[str]
     needed_a_person: bool
-    ran_alone: bool  # just now, under a rule that says to tell
+    tell: str | None  # only when it has just run, under a rule that says to tell this role
     requested_by: str | None  # only when this is its result
 
 
@@ -109,8 +109,8 @@ class Audience:
         details, request_id = happening.details, happening.request_id
         if happening.requested_by:
             yield Telling(Kind.RESULT, self._named(happening.requested_by))
-        if happening.ran_alone:
-            yield Telling(Kind.RAN_ALONE, self._holding(happening.roles), happening.roles)
+        if happening.tell:
+            yield Telling(Kind.RAN_ALONE, self._holding([happening.tell]), [happening.tell])
         match happening.event:
             case Event.WAITING_FOR_APPROVAL:
                 yield Telling(Kind.WAITING, self._reviewers(request_id).able, happening.open_roles)

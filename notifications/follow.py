@@ -30,10 +30,11 @@ _ADVANCE = "UPDATE notifications_cursor SET seq = $4, at = $5 WHERE name = $1 AN
 # LIMIT keeps each request a look-up by key, whatever the planner makes of the range.
 _FOR_PEOPLE = """
 SELECT e.seq, e.event, e.actor, e.detail, e.request_id,
-       coalesce(r.roles, '{}'), coalesce(r.open_roles, '{}'), r.asked, r.told, r.proposal
+       coalesce(r.roles, '{}'), coalesce(r.open_roles, '{}'), r.asked, r.assessment, r.proposal
 FROM audit_entry e LEFT JOIN LATERAL (
     SELECT state, roles, open_roles, risk_tier = 2 AS asked,
-           verdict = 'ALLOW' AND roles <> '{}' AND e.event IN ('VERIFIED', 'EXECUTED') AS told,
+           CASE WHEN roles <> '{}' AND e.event IN ('VERIFIED', 'EXECUTED')
+                     AND strpos(assessment_text, '"tell":"') > 0 THEN assessment_text END AS assessment,
            CASE WHEN parties[2:] && $5::text[] AND NOT canary AND risk_tier > 0
                      AND (e.event <> 'BLOCKED' OR predecessor_id IS NOT NULL) THEN proposal_text END AS proposal
     FROM approvals_request WHERE id = e.request_id LIMIT 1
@@ -41,7 +42,7 @@ FROM audit_entry e LEFT JOIN LATERAL (
 WHERE e.seq > $1 AND e.seq <= $2 AND e.at > $3 AND e.event = ANY($4::text[]) AND CASE
     WHEN e.event IN ('WAITING_FOR_APPROVAL', 'REMINDED', 'ESCALATED') THEN r.state = 'WAITING_FOR_APPROVAL'
     WHEN e.event = 'EXPIRED' THEN r.asked OR r.proposal IS NOT NULL
-    WHEN e.event = ANY($6::text[]) THEN r.told OR r.proposal IS NOT NULL
+    WHEN e.event = ANY($6::text[]) THEN r.assessment IS NOT NULL OR r.proposal IS NOT NULL
     ELSE true END
 ORDER BY e.seq
 """
@@ -96,9 +97,15 @@ def _happenings(span: tuple[int, int, datetime], audience: Audience) -> list[Hap
     names = list(people_by_name(audience.epoch)) if audience.mails_people else []
     rows = sql.rows(_FOR_PEOPLE, *span, _texts(_FOLLOWED), names, _texts(_ENDINGS))
     return [
-        Happening._make((seq, event, actor, orjson.loads(detail), *request, _requester(event, proposal)))
-        for seq, event, actor, detail, *request, proposal in rows
+        Happening._make(
+            (seq, event, actor, orjson.loads(detail), *request, _tell(assessment), _requester(event, proposal))
+        )
+        for seq, event, actor, detail, *request, assessment, proposal in rows
     ]
+
+
+def _tell(assessment: str | None) -> str | None:
+    return orjson.loads(assessment)["tell"] if assessment else None
 
 
 def _requester(event: str, proposal: str | None) -> str | None:

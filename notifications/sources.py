@@ -15,6 +15,7 @@ MOST_LISTED = 25
 _FIRST = (Kind.INCIDENT, Kind.ASSIGNED, Kind.ESCALATED, Kind.POLICY, Kind.DELEGATED, Kind.REVOKED, Kind.ANSWERED)
 _LAST = (Kind.EXPIRED, Kind.RESULT, Kind.RAN_ALONE)
 _REQUEST_FIELDS = (
+    "verdict",
     *("summary", "expires_at", "agent_id", "predecessor_id"),
     *("tool", "subject", "task_id", "trace_id", "action_hash"),
 )

@@ -112,11 +112,14 @@ def _about_request(kind: Kind, entry: Entry, notice: Due, sources: Sources, zone
             notes.append("It replaces an earlier request.")
     elif kind is Kind.ANSWERED:
         notes.append("The answer is the agent's own, and nobody has verified it.")
+    elif kind is Kind.RAN_ALONE and request.verdict != "ALLOW":  # probation or a team's limit asked a person
+        heading = state_in_words(entry, sources)
+        notes.append("A person approved it, and the policy says to tell you.")
     elif kind is Kind.RAN_ALONE:
         notes.append(f"The policy allowed it. {state_in_words(entry, sources)}.")
     elif kind is Kind.RESULT:
         heading = state_in_words(entry, sources)
-        notes.append("You asked for this. Its page opens for its reviewers, admins and auditors.")
+        notes.append("You asked for this. Its page opens for you, unless it is about you.")
     notes.append(f"Proposed by the agent {sources.agents[request.agent_id]}.")
     return Message(heading, request.summary or request.tool, f"/requests/{request.id}/", notes)
 

@@ -108,6 +108,28 @@ def test_a_tell_role_hears_of_what_ran_alone_once_it_has_run(shop, told, mailout
     assert "Carried out, but not confirmed" in mailoutbox[0].body
 
 
+ON_PROBATION = """
+policy: letters
+version: 1
+agents: {writer: [mail]}
+tools:
+  mail:
+    effect: irreversible
+    probation: 5
+    probation_role: fraud_analyst
+    rules: [{then: allow, tell: support_lead}]
+    run: agent
+"""
+
+
+def test_a_tell_role_still_hears_when_probation_sent_the_action_to_a_person(shop, told, cast):
+    shop.gate.apply(ON_PROBATION)
+    writer = shop.gate.agent("writer")
+    shop.gate.approve(request := writer.propose("mail", {}), cast.analyst)
+    writer.report(writer.claim(request))
+    assert told() == {name: ["Carried out, but not confirmed"] for name in ("lena", "maya")}
+
+
 @pytest.mark.parametrize("name", ["otto", "OTTO@example.com"])
 def test_the_requester_hears_the_result_and_not_before(shop, told, cast, name):
     done, rejected, failed, _ = (shop.refund(requested_by=name) for _ in range(4))
