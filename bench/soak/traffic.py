@@ -1,0 +1,116 @@
+"""Agents and a reviewer who, like real ones, try again until they have an answer."""
+
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from django.db.models import F
+
+from audit.events import OPERATOR
+from bench.rig import Rig
+from bench.soak.providers import Providers
+from common import sql
+from ledger.importing import Row, load
+from ledger.models import Payment
+
+ALONE_UP_TO = 1_000_000
+CAPTURED = 100 * ALONE_UP_TO  # so large that Stripe would take a duplicate
+
+
+@dataclass
+class Action:
+    tool: str
+    decision: str  # alone, approve or reject
+    payee: str  # its own, so that the books can be read without trusting the gate's references
+    cents: int
+    request_id: str = ""
+    action_hash: str = ""
+    paid_before_the_vote: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"to": self.payee, "cents": self.cents}
+
+
+def plan(size: int, seed: int, providers: Providers) -> list[Action]:
+    dice, actions = random.Random(seed), []
+    for number in range(size):
+        tool = dice.choice(["stripe", "ledger", "bank", "agent"])
+        (decision,) = dice.choices(["alone", "approve", "reject"], [5, 4, 1])
+        payee = providers.stripe.pay(CAPTURED)["id"] if tool in ("stripe", "ledger") else f"account_{number}"
+        cents = dice.randint(1, ALONE_UP_TO) + (0 if decision == "alone" else ALONE_UP_TO)
+        actions.append(Action(tool, decision, payee, cents))
+    charge: dict[str, Any] = {"total_minor": CAPTURED, "captured_minor": CAPTURED, "currency": "USD"}
+    charge |= {"card_last4": "4242", "captured_at": sql.now()}
+    payees = [action.payee for action in actions if action.tool == "ledger"]
+    load([Row(row=n, order_id=x, customer_id=x, payment_id=x, **charge) for n, x in enumerate(payees)], by=OPERATOR)
+    Payment.objects.update(provider_payment_id=F("id"))
+    return actions
+
+
+class Traffic:
+    def __init__(self, gate: Rig, ports: list[int], providers: Providers, deadline: float) -> None:
+        self.ports, self.providers, self.deadline = ports, providers, deadline
+        self.agent, self.reviewer = gate.new_agent("payer"), gate.new_person("finance")
+        self.http = httpx.Client(timeout=60, trust_env=False)
+        self.retried: Counter[str] = Counter()
+
+    def carry_out(self, batch: list[Action]) -> None:
+        """Step by step for the whole batch, so that requests lie waiting while things are killed."""
+        for step in (self._propose, self._vote, self._claim):
+            for action in batch:
+                step(action)
+
+    def _propose(self, action: Action) -> None:
+        proposal = {"tool": action.tool, "arguments": action.arguments, "on_behalf_of": action.payee}
+        headers = self.agent.headers | {"Idempotency-Key": action.payee}
+        request = self._post("/api/v1/requests", {200}, headers=headers, json=proposal).json()
+        action.request_id, action.action_hash = request["id"], request["action_hash"]
+
+    def _vote(self, action: Action) -> None:
+        if action.decision == "alone":
+            return
+        action.paid_before_the_vote = self.providers.has_paid(action.payee, action.request_id)
+        form = {"decision": action.decision, "action_hash": action.action_hash}
+        form["csrfmiddlewaretoken"] = self.reviewer.token
+        if action.decision == "reject":
+            form |= {"reason_code": "not_justified", "note": "No."}
+        # 409 is for a vote that had been taken when its answer was lost.
+        self._post(f"/requests/{action.request_id}/decide/", {302, 409}, headers=self.reviewer.headers, data=form)
+
+    def _claim(self, action: Action) -> None:
+        """Tries twice, and tries rejected ones too. The agent pays whenever it is given a token."""
+        if action.tool != "agent":
+            return
+        path, headers = f"/api/v1/requests/{action.request_id}", self.agent.headers
+        claim = {"tool": action.tool, "arguments": action.arguments}
+        for answer in [self._post(f"{path}/claim", {200, 409}, headers=headers, json=claim) for _ in range(2)]:
+            if token := answer.json().get("claim_token"):
+                report = {"claim_token": token, "outcome": self._pay(action)}
+                self._post(f"{path}/report", {200}, headers=headers, json=report)
+
+    def _pay(self, action: Action) -> str:
+        transfer = action.arguments | {"reference": action.request_id}
+        try:
+            self.http.post(f"{self.providers.bank.url}/transfers", json=transfer).raise_for_status()
+        except httpx.HTTPError:
+            return "unknown"
+        return "succeeded"
+
+    def _post(self, path: str, expected: set[int], **message: Any) -> httpx.Response:
+        while time.monotonic() < self.deadline:
+            try:
+                answer = self.http.post(f"http://127.0.0.1:{random.choice(self.ports)}{path}", **message)
+            except httpx.TransportError:
+                self.retried["no answer"] += 1
+            else:
+                if answer.status_code in expected:
+                    return answer
+                if not answer.is_server_error:
+                    raise RuntimeError(f"POST {path} gave {answer.status_code}: {answer.text[:300]}")
+                self.retried[f"{answer.status_code} from the {'API' if path.startswith('/api') else 'console'}"] += 1
+            time.sleep(0.25)
+        raise TimeoutError("The soak ran out of time.")

@@ -1,0 +1,56 @@
+import gzip
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from approvals.states import OPEN, State
+from secondkey.embedded import servers
+from secondkey.embedded.layout import Layout
+from tests.fakes.backoffice import BackOffice
+from tests.support.database import Clock
+from tests.support.users import LiveAgent, LivePerson
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.gz"))
+
+
+def test_there_is_a_dump():
+    assert RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_stored_gate_is_migrated_finishes_its_open_requests_and_verifies(release, new_gate):
+    stored, gate = json.loads((release / "for-tests-only.json").read_text()), new_gate()
+    layout = Layout(gate.home)
+    (gate.home / "audit").mkdir()
+    for name, text in stored["audit_files"].items():
+        (gate.home / "audit" / name).write_text(text)
+
+    with BackOffice() as bank, servers.running(layout):
+        bank.records = stored["bank"]
+        (gate.home / "connectors.yaml").write_text(json.dumps({"bank": {"type": "http", "base_url": bank.url}}))
+        with psycopg.connect(layout.owner_url()) as loader:
+            loader.execute(gzip.decompress((release / "database.sql.gz").read_bytes()))
+        gate.cli("migrate")
+        with psycopg.connect(layout.owner_url(), autocommit=True) as owner:
+
+            def states():
+                return {state for (state,) in owner.execute("SELECT state FROM approvals_request")}
+
+            assert states() == set(State)
+            Clock(owner).advance(datetime.fromisoformat(stored["made_at"]) - datetime.now(UTC))
+            gate.start()
+            agent, claimed = LiveAgent(gate.url, stored["key"]), stored["claimed"]
+            LivePerson(gate.url, "farid").approve(stored["waiting"])
+            report = {"claim_token": claimed["claim_token"], "outcome": "failed"}
+            assert agent.http.post(f"/requests/{claimed['id']}/report", json=report).json()["state"] == "FAILED"
+            for name in ("waiting", "approved", "unknown"):
+                assert agent.settled(stored[name])["state"] == "VERIFIED", name
+            assert not states() & OPEN
+
+        # The one whose answer had been lost is not sent again.
+        assert sorted(call.fields["cents"] for call in bank.effects) == [20_000, 600_000]
+        gate.cli("audit", "verify")
+        gate.stop()
