@@ -42,7 +42,9 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle_call(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(body) < length:
+            raise ConnectionAbortedError  # The caller died while sending, and no real server acts on half a call.
         self.server.answer(self, Received(self.command, self.path, self.headers, body, self.client_address[1]))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
