@@ -57,6 +57,7 @@ def _under_fire(cluster: Cluster, traffic: Traffic, actions: list[Action], seed:
         killer = pool.submit(cluster.kill_until, over, seed)
         try:
             list(pool.map(traffic.carry_out, [actions[at : at + BATCH] for at in range(0, len(actions), BATCH)]))
+            traffic.wait_until_all_have_started()
         finally:
             over.set()
             traffic.deadline = 0

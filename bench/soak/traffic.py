@@ -64,10 +64,15 @@ class Traffic:
             for action in batch:
                 step(action)
 
+    def wait_until_all_have_started(self) -> None:
+        path = "/api/v1/requests?state=APPROVED&limit=1"
+        while self._call("GET", path, {200}, headers=self.agent.headers).json()["requests"]:
+            time.sleep(1)
+
     def _propose(self, action: Action) -> None:
         proposal = {"tool": action.tool, "arguments": action.arguments, "on_behalf_of": action.payee}
         headers = self.agent.headers | {"Idempotency-Key": action.payee}
-        request = self._post("/api/v1/requests", {200}, headers=headers, json=proposal).json()
+        request = self._call("POST", "/api/v1/requests", {200}, headers=headers, json=proposal).json()
         action.request_id, action.action_hash = request["id"], request["action_hash"]
 
     def _vote(self, action: Action) -> None:
@@ -79,7 +84,9 @@ class Traffic:
         if action.decision == "reject":
             form |= {"reason_code": "not_justified", "note": "No."}
         # 409 is for a vote that had been taken when its answer was lost.
-        self._post(f"/requests/{action.request_id}/decide/", {302, 409}, headers=self.reviewer.headers, data=form)
+        self._call(
+            "POST", f"/requests/{action.request_id}/decide/", {302, 409}, headers=self.reviewer.headers, data=form
+        )
 
     def _claim(self, action: Action) -> None:
         """Tries twice, and tries rejected ones too. The agent pays whenever it is given a token."""
@@ -87,10 +94,16 @@ class Traffic:
             return
         path, headers = f"/api/v1/requests/{action.request_id}", self.agent.headers
         claim = {"tool": action.tool, "arguments": action.arguments}
-        for answer in [self._post(f"{path}/claim", {200, 409}, headers=headers, json=claim) for _ in range(2)]:
-            if token := answer.json().get("claim_token"):
+        answers = 0
+        while answers < 2:
+            answer = self._call("POST", f"{path}/claim", {200, 409}, headers=headers, json=claim).json()
+            if token := answer.get("claim_token"):
                 report = {"claim_token": token, "outcome": self._pay(action)}
-                self._post(f"{path}/report", {200}, headers=headers, json=report)
+                self._call("POST", f"{path}/report", {200}, headers=headers, json=report)
+            elif answer["request"]["state"] == "APPROVED":  # It was told to come back later.
+                time.sleep(1)
+                continue
+            answers += 1
 
     def _pay(self, action: Action) -> str:
         transfer = action.arguments | {"reference": action.request_id}
@@ -100,17 +113,17 @@ class Traffic:
             return "unknown"
         return "succeeded"
 
-    def _post(self, path: str, expected: set[int], **message: Any) -> httpx.Response:
+    def _call(self, method: str, path: str, expected: set[int], **message: Any) -> httpx.Response:
         while time.monotonic() < self.deadline:
             try:
-                answer = self.http.post(f"http://127.0.0.1:{random.choice(self.ports)}{path}", **message)
+                answer = self.http.request(method, f"http://127.0.0.1:{random.choice(self.ports)}{path}", **message)
             except httpx.TransportError:
                 self.retried["no answer"] += 1
             else:
                 if answer.status_code in expected:
                     return answer
                 if not answer.is_server_error:
-                    raise RuntimeError(f"POST {path} gave {answer.status_code}: {answer.text[:300]}")
+                    raise RuntimeError(f"{method} {path} gave {answer.status_code}: {answer.text[:300]}")
                 self.retried[f"{answer.status_code} from the {'API' if path.startswith('/api') else 'console'}"] += 1
             time.sleep(0.25)
         raise TimeoutError("The soak ran out of time.")
