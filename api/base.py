@@ -30,12 +30,16 @@ class AgentRequest(HttpRequest):
 
 
 class AgentKey(HttpBearer):
+    def __init__(self, *, provisionally: bool = False) -> None:
+        super().__init__()
+        self.provisionally = provisionally
+
     def __call__(self, request: HttpRequest) -> Caller:
         return self.authenticate(request, request.META.get("HTTP_AUTHORIZATION", ""))
 
     def authenticate(self, request: HttpRequest, token: str) -> Caller:
         try:
-            return authenticate(token)
+            return authenticate(token, provisionally=self.provisionally)
         except (Unauthorized, RateLimited) as refusal:
             _log_refusal(request, refusal)
             raise

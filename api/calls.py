@@ -21,7 +21,7 @@ from approvals.states import State
 from approvals.store import latest, load, policy_of
 from approvals.submit import submit
 from approvals.transition import Stale, retried
-from audit.epoch import Epoch, current_epoch
+from audit.epoch import Epoch, current_epoch, recent_epoch
 from common.errors import Conflict, Forbidden, Refusal
 from policy.explain import explain_to_agent
 from policy.versions import active_policies
@@ -44,12 +44,17 @@ class Caller:
         self.key, self.epoch = _key(self.secret, epoch), epoch
 
 
-def authenticate(authorization: str) -> Caller:
-    """From the Authorization header. Counts the call against the agent's rate limit."""
+def authenticate(authorization: str, *, provisionally: bool = False) -> Caller:
+    """From the Authorization header. Counts the call against the agent's rate limit.
+
+    `provisionally` is for `propose` and `look`, which check the key again before they answer.
+    """
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer" or not secret.isascii():
         raise Unauthorized
-    secret, epoch = secret.strip(), current_epoch()
+    secret = secret.strip()
+    if not (provisionally and live_key(epoch := recent_epoch(), secret)):
+        epoch = current_epoch()
     caller = Caller(secret, _key(secret, epoch), epoch)
     rate_limit.count_call(caller.key.agent_id)
     return caller
@@ -60,6 +65,7 @@ def propose(
 ) -> tuple[Request, str | None]:
     """Returns the request and, if this call claimed it, the claim token."""
     request = _submit(caller, body, idempotency_key, traceparent)
+    caller.renew(request.epoch)  # an earlier request is returned with no commit to check the key
     claimable = request.state == State.APPROVED and request.run_by_agent
     if not (body.claim and claimable and request.action["arguments"] == body.arguments):
         return request, None

@@ -9,7 +9,7 @@ from ninja import Router
 from ninja.params.functions import Query
 
 from api import calls
-from api.base import AgentRequest, documented, headers_of, query_of
+from api.base import AgentKey, AgentRequest, documented, headers_of, query_of
 from api.payloads import request_json
 from api.responses import json_response, problem_for
 from api.schemas import (
@@ -40,7 +40,12 @@ ARRIVED = "secondkey.arrived"
 router = Router(tags=["Agents"])
 
 
-@router.post("/requests", response=RequestOut, openapi_extra=documented(query=WaitQuery, header=ProposalHeaders))
+@router.post(
+    "/requests",
+    auth=AgentKey(provisionally=True),
+    response=RequestOut,
+    openapi_extra=documented(query=WaitQuery, header=ProposalHeaders),
+)
 def propose(request: AgentRequest, body: ProposalIn) -> HttpResponse:
     """Propose a tool call. A denial is an answer, not an error."""
     query, headers = query_of(request, WaitQuery), headers_of(request, ProposalHeaders)
@@ -52,7 +57,12 @@ def propose(request: AgentRequest, body: ProposalIn) -> HttpResponse:
     return _now_or_later(request, latest(made) if query.follow else made, query)
 
 
-@router.get("/requests/{uuid:id}", response=RequestOut, openapi_extra=documented(query=WaitQuery))
+@router.get(
+    "/requests/{uuid:id}",
+    auth=AgentKey(provisionally=True),
+    response=RequestOut,
+    openapi_extra=documented(query=WaitQuery),
+)
 def get_request(request: AgentRequest, id: UUID) -> HttpResponse:
     """One request. With `wait`, it answers once the request is final, can be claimed, or has a question."""
     query = query_of(request, WaitQuery)

@@ -42,6 +42,11 @@ def declared(name: str) -> Connector | None:
         return None
 
 
+def is_local(name: str) -> bool:
+    connector = declared(name)
+    return connector is not None and connector.local
+
+
 def timeout_of(name: str) -> timedelta:
     connector = declared(name)
     return connector.timeout if connector else timedelta()

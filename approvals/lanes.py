@@ -5,9 +5,9 @@ while, so under load a wake-up costs one Redis call and no Celery message.
 """
 
 import logging
+import math
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,16 +17,19 @@ import redis
 from celery import current_app
 from kombu.exceptions import OperationalError
 
+from approvals import calls
 from approvals.models import Request
 from common import sql
 from common.redis_client import READ_TIMEOUT_SECONDS, redis_client
 
 THREADS_PER_LANE = 8
+THREADS_PER_LOCAL_LANE = 2  # it waits on nothing but our own database, where more would only queue for the chain
 LINGER_SECONDS = READ_TIMEOUT_SECONDS - 1
 
 log = logging.getLogger(__name__)
 _stopping = threading.Event()
-_seats: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(THREADS_PER_LANE))
+_seats: dict[tuple[str, int], threading.Semaphore] = {}
+_summoned_at: dict[str, float] = {}
 _in_hand: dict[UUID, int] = {}
 
 
@@ -38,7 +41,7 @@ def wake(lane: str, request_ids: Sequence[UUID]) -> bool:
     try:
         # A lingering task takes its hint between the two commands, so what is left is what nobody is free for.
         _, untaken = hints.execute()
-        for _ in range(min(untaken, len(request_ids), THREADS_PER_LANE)):
+        for _ in range(_tasks_to_summon(lane, min(untaken, len(request_ids)))):
             current_app.send_task("approvals.drain", [lane], queue="execution", expires=60)
     except (redis.RedisError, OperationalError) as error:
         log.warning("Could not wake a worker: %s", error)
@@ -74,7 +77,7 @@ def drain_here(lane: str, request_ids: Sequence[UUID], work: Callable[[UUID], No
             while seated and not _stopping.is_set():
                 _attend(waiting.pop(), work)
 
-    for _ in range(min(len(waiting), THREADS_PER_LANE)):
+    for _ in range(min(len(waiting), _threads_of(lane))):
         threading.Thread(target=run, name=f"lane-{lane}").start()
 
 
@@ -83,13 +86,27 @@ def stop() -> None:
     _stopping.set()
 
 
+def _threads_of(lane: str) -> int:
+    return THREADS_PER_LOCAL_LANE if calls.is_local(lane) else THREADS_PER_LANE
+
+
+def _tasks_to_summon(lane: str, untaken: int) -> int:
+    if untaken and calls.is_local(lane):
+        # The task that was just summoned is still lingering, and will be free sooner than another could start.
+        if time.monotonic() < _summoned_at.get(lane, -math.inf) + LINGER_SECONDS / 4:
+            return 0
+        _summoned_at[lane] = time.monotonic()
+    return min(untaken, _threads_of(lane))
+
+
 def _hints(lane: str) -> str:
     return f"secondkey:lane:{lane}"
 
 
 @contextmanager
 def _seat(lane: str) -> Iterator[bool]:
-    seats = _seats[lane]
+    threads = _threads_of(lane)
+    seats = _seats.setdefault((lane, threads), threading.Semaphore(threads))
     seated = seats.acquire(blocking=False)
     try:
         yield seated

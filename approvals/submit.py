@@ -1,5 +1,6 @@
 """Taking a proposal: allow-list, schema, repeats, the policy, and one commit."""
 
+from datetime import timedelta
 from typing import Any
 
 from approvals import repeats
@@ -20,6 +21,8 @@ from common.errors import Conflict
 from common.log_context import log_context
 from connectors.base import Unavailable
 from policy.terms import Code, ExpressionError, Kind
+
+CLOCK_TOLERANCE = timedelta(seconds=3)
 
 
 def submit(proposal: Proposal, epoch: Epoch, *, idempotency_key: str | None = None, by: Actor | None = None) -> Request:
@@ -81,7 +84,12 @@ def answer_read(case: Case) -> dict[str, Any]:
 
 def _store(case: Case, notes: dict[str, Any], fields: dict[str, Any], key: dict[str, Any], by: Actor) -> Request:
     request = draft(case, notes, **fields)
-    change = Change(epoch=case.epoch).add(request).log(*first_entries(request, case, by))
+    # The time of a recent epoch is an estimate, which a jump of the database's clock would make wrong.
+    change = (
+        Change(epoch=case.epoch, before=case.epoch.later() + CLOCK_TOLERANCE)
+        .add(request)
+        .log(*first_entries(request, case, by))
+    )
     if key:
         change.include(key=key | {"request_id": request.id})
     if request.is_waiting:

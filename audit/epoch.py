@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 COLUMNS = "(SELECT value FROM audit_epoch), gate_now()"  # for a query that reads the epoch along with its own row
 MOST_REMEMBERED = 50_000
+RECENT_SECONDS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,25 @@ class Epoch:
         return self.now + timedelta(seconds=time.monotonic() - self.read_at)
 
 
+_last_read: list[Epoch] = []
+
+
 def current_epoch() -> Epoch:
-    return Epoch(*sql.rows(f"SELECT {COLUMNS}")[0])
+    epoch = Epoch(*sql.rows(f"SELECT {COLUMNS}")[0])
+    _last_read[:] = [epoch]
+    return epoch
+
+
+def recent_epoch() -> Epoch:
+    """Spares a busy process the query. Only for work whose commit, or next read, checks the epoch and the clock."""
+    for epoch in _last_read[:1]:
+        if time.monotonic() - epoch.read_at < RECENT_SECONDS:
+            return Epoch(epoch.value, epoch.later())
+    return current_epoch()
+
+
+def forget_epoch() -> None:
+    _last_read.clear()
 
 
 @lru_cache(maxsize=2)

@@ -93,7 +93,7 @@ def originals() -> tuple[list[Original], list[Original]]:
 
         def refund(order: str, minor: int, subject: str = CUSTOMER) -> Request:
             arguments = {"order_id": order, "payment_id": f"{order}_b", "amount_minor": minor, "currency": "INR"}
-            return propose("payments.refund_create", arguments, subject)  # noqa: B023
+            return propose("payments.refund_create", arguments, subject)
 
         made = [refund(small, 80000), refund(large, 200000), refund(refused, 200000), refund(large, 1, "stranger")]
         made += [propose(tool, {"order_id": large}) for tool in ("orders.get", "payments.get_charges")]

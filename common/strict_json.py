@@ -1,6 +1,7 @@
 """Reading JSON that must mean one thing to the gate, the reviewer and the tool alike."""
 
 import json
+import math
 from typing import Any, NoReturn
 
 from common.errors import Refusal
@@ -60,6 +61,10 @@ def _too_deep() -> NoReturn:
     raise BadJson(f"The JSON is nested more than {DEEPEST} deep.") from None
 
 
+def _whole_number(digits: str) -> int | float:
+    return int(digits) if len(digits) < 20 else math.inf  # too long to be allowed, and slow to convert
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     whole = dict(pairs)
     if len(whole) < len(pairs):
@@ -71,4 +76,4 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return whole
 
 
-_decoder = json.JSONDecoder(object_pairs_hook=_object)
+_decoder = json.JSONDecoder(object_pairs_hook=_object, parse_int=_whole_number)

@@ -46,7 +46,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         mcp_server = sys.modules.get("api.mcp_server") or import_module("api.mcp_server")
         return await mcp_server.application(scope, receive, send)  # type: ignore[no-any-return]
     try:
-        body = await read_body(receive)
+        body = b"" if scope["method"] == "GET" else await read_body(receive)
     except ConnectionAbortedError:
         return None
     if body is None:

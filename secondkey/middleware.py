@@ -10,6 +10,15 @@ from secondkey.environment import LOOPBACK_HOSTS
 View = Callable[[HttpRequest], HttpResponse]
 
 
+def content_security_policy(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response["Content-Security-Policy"] = settings.CONTENT_SECURITY_POLICY
+        return response
+
+    return middleware
+
+
 def secure_cookies(get_response: View) -> View:
     """Every cookie is Secure, unless the gate is reached over plain HTTP on loopback."""
 

@@ -112,7 +112,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "secondkey.middleware.secure_cookies",
-    "csp.middleware.CSPMiddleware",
+    "secondkey.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "secondkey.middleware.KnownHosts",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -121,16 +121,10 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     *settings_signin.CONSOLE_MIDDLEWARE,
 ]
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        "default-src": ["'self'"],
-        "img-src": ["'self'", "data:"],
-        "object-src": ["'none'"],
-        "base-uri": ["'none'"],
-        "frame-ancestors": ["'none'"],
-        "form-action": ["'self'"],
-    }
-}
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; "
+    "form-action 'self'"
+)
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -1,4 +1,10 @@
+import sys
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.urls import include, path
+from django.views.defaults import server_error
 
 from secondkey.health import healthz
 from secondkey.scraping import metrics
@@ -9,3 +15,10 @@ urlpatterns = [
     path("metrics", metrics),
     path("", include("console.urls")),
 ]
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    """An unreachable database is an outage to wait out, not a fault to report."""
+    if not isinstance(sys.exception(), OperationalError | InterfaceError):
+        return server_error(request)
+    return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})

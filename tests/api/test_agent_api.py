@@ -37,7 +37,7 @@ def test_a_request_has_the_documented_fields_and_no_others(agent):
         ('{"a": 1e999}', 400, "2^53"),
         ('{"a": 9007199254740993}', 400, "Send it as a string"),
         ('{"a": 1e16}', 400, "Send it as a string"),
-        ('{"a": ' + "9" * 5000 + "}", 400, "digits"),
+        ('{"a": ' + "9" * 5000 + "}", 400, "Send it as a string"),
         ('{"a": "\\u0000"}', 400, "NUL"),
         ('{"\\ud800": 1}', 400, "surrogate"),
         ("[" * 40 + "]" * 40, 400, "nested"),
@@ -78,6 +78,23 @@ def test_disabling_an_agent_ends_its_access_at_once_even_by_hand_written_sql(age
     assert agent.get("/tools").status_code == 401
     set_agent_active(agent.record, True, by=None)
     assert agent.get("/tools").status_code == 200
+
+
+@pytest.mark.parametrize("call", ["propose", "resend", "read"])
+def test_a_busy_process_too_refuses_a_key_the_moment_another_has_revoked_it(agent, owner, monkeypatch, call):
+    monkeypatch.setattr("audit.epoch.RECENT_SECONDS", 3600)
+    first = agent.post("/requests", LOOKUP, {"Idempotency-Key": "k"}).json()
+    owner.execute("UPDATE accounts_key SET revoked_at = now()")
+    headers = {"Idempotency-Key": "k" if call == "resend" else "other"}
+    reply = agent.get(f"/requests/{first['id']}") if call == "read" else agent.post("/requests", LOOKUP, headers)
+    assert reply.status_code == 401 and Request.objects.count() == 1
+
+
+def test_a_busy_process_too_dates_a_request_by_the_databases_clock(gate, agent, clock, monkeypatch):
+    monkeypatch.setattr("audit.epoch.RECENT_SECONDS", 3600)
+    agent.post("/requests", LOOKUP)
+    clock.advance(timedelta(hours=1))
+    assert clock.now() - gate.load(agent.post("/requests", LOOKUP).json()).created_at < timedelta(minutes=1)
 
 
 def test_agents_cannot_touch_each_others_requests(gate, agent):

@@ -16,6 +16,7 @@ def statements(monkeypatch):
     sent, execute = [], psycopg.Cursor.execute
     monkeypatch.setattr(psycopg.Cursor, "execute", lambda *a, **k: (sent.append(a[1]), execute(*a, **k))[1])
     monkeypatch.setattr("audit.restored.TRUSTED_FOR_SECONDS", 3600)
+    monkeypatch.setattr("audit.epoch.RECENT_SECONDS", 3600)
 
     @contextmanager
     def exactly(count):
@@ -30,21 +31,21 @@ def test_an_approval_from_proposal_to_confirmation(gate, cast, statements):
     gate.apply("goodwill")
     agent, browser = gate.agent("support_agent"), Client()
     browser.force_login(cast.manager)
-    for subject, counts in (("to warm up", [None] * 4), ("counted", [3, 3, 5, 2])):
-        with statements(counts[0]):  # key, repeats, commit
+    for subject, counts in (("to warm up", [None] * 4), ("counted", [2, 3, 5, 1])):
+        with statements(counts[0]):  # repeats, commit
             request = agent.propose("goodwill.grant", {"amount_minor": 50000, "because": "long wait"}, subject)
         with statements(counts[1]):  # session, request, commit
             form = {"decision": "approve", "action_hash": request["action_hash"]}
             assert browser.post(f"/requests/{request['id']}/decide/", form).status_code == 302
         with statements(counts[2]):  # request, commit, the credit, its read-back, commit
             work_on(id_of(request))
-        with statements(counts[3]):  # key, request
+        with statements(counts[3]):  # request
             assert agent.read(request)["state"] == "VERIFIED"
 
 
 def test_an_allowed_read(gate, statements):
     gate.apply("support")
     agent = gate.agent("assistant")
-    for count in (None, 2):  # key, commit
+    for count in (None, 1):  # commit
         with statements(count):
             agent.propose("lookup_order", {"orderId": "A"})
