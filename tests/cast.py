@@ -43,7 +43,7 @@ def _password_hash():
 @pytest.fixture
 def cast(db):
     people = Person.objects.bulk_create(
-        Person(username=name, email=f"{name}@example.com", roles=roles, password=_password_hash())
+        Person(username=name, email=f"{name}@example.com", roles=list(roles), password=_password_hash())
         for name, roles in PEOPLE.values()
     )
     return SimpleNamespace(**dict(zip(PEOPLE, people, strict=True)))

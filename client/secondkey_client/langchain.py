@@ -1,10 +1,12 @@
 """LangChain and LangGraph. A call that needs a person interrupts the graph; resume it with `invoke(None, config)`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, interrupt
@@ -28,6 +30,7 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def __init__(self, gate: Gate, **options: Unpack[Options]) -> None:
         self._adapter = Adapter(gate, **options)
+        self._under_way: dict[str, set[asyncio.Event]] = {}
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]) -> Answer:
         return self._adapter.transport.run(self._answer(request, handler))
@@ -35,7 +38,21 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
     ) -> Answer:
-        return await self._adapter.transport.arun(self._answer(request, handler))
+        node, finished = _node_run(), asyncio.Event()
+        siblings = self._under_way.setdefault(node, set())
+        siblings.add(finished)
+        try:
+            return await self._adapter.transport.arun(self._answer(request, handler))
+        except GraphInterrupt:
+            # A pause abandons the node's other calls, and one that has claimed its approval could never run.
+            finished.set()
+            await asyncio.gather(*(other.wait() for other in siblings))
+            raise
+        finally:
+            finished.set()
+            siblings.discard(finished)
+            if not siblings:
+                del self._under_way[node]
 
     def _answer(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Steps[Answer]:
         adapter, call = self._adapter, request.tool_call

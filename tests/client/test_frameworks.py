@@ -115,7 +115,7 @@ def test_parallel_calls_each_get_their_own_decision_and_a_finished_one_is_not_ru
 
     seen = agent.turn().seen
 
-    assert agent.effects == ["B2 30000", "C3 100"]
+    assert agent.effects == ["B2 30000", "C3 100"], seen
     for expected, times in [("REJECTED", 1), ("refunded 30000 on B2", 1), ("refunded 100 on C3", 2)]:
         assert sum(expected in told for told in seen) == times, seen
 
@@ -132,7 +132,7 @@ def test_parallel_calls_that_the_sdk_cannot_defer_keep_their_requests(agent, sho
     seen = agent.turn().seen
 
     assert "REJECTED" in seen[-2] and seen[-1] == "refunded 30000 on B2"
-    assert agent.effects == ["B2 30000", "C3 100"]
+    assert agent.effects == ["B2 30000", "C3 100"], seen
 
 
 @pytest.mark.parametrize("framework", ["langgraph"])

@@ -130,16 +130,6 @@ class LiveGate:
         return LivePerson(self.url, name, **options)
 
 
-@pytest.fixture(scope="session")
-def live_gate(tmp_path_factory):
-    """One running gate for all tests, so use names of your own in it, and do not stop it."""
-    gate = LiveGate(tmp_path_factory.mktemp("live-home"), tmp_path_factory.mktemp("live-logs"))
-    try:
-        yield gate.start()
-    finally:
-        gate.close()
-
-
 @pytest.fixture
 def new_gate(tmp_path_factory):
     """Makes private gates, not yet started. Keywords in capitals are environment variables."""
