@@ -86,6 +86,8 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
             "review page, settled": managers(f"/requests/{settled.id}/"),
             "search by order": managers(f"/?q={order}"),
             "search by customer": managers(f"/?q={customer}"),
+            "waiting on others": managers("/?queue=others"),
+            "history, none match": managers("/?queue=history&state=EXECUTED"),
             "history": managers("/?queue=history"),
             "history, filtered": managers("/?queue=history&state=REJECTED&tool=payments.refund_create"),
             "proposing": agent.ask_for_credit,
