@@ -8,8 +8,8 @@ MOST_ARGUMENTS = 8
 
 
 def terms_of(request: Request) -> list[str]:
-    """What a person might search for it by: its subject, task, trace and target, and the ids in its arguments."""
-    terms = [request.subject, request.task_id, request.trace_id]
+    """What a person might search for it by: its parties, task, trace and target, and the ids in its arguments."""
+    terms = [*request.parties, request.task_id, request.trace_id]
     if request.target:
         terms += [request.target, request.target.partition(":")[2]]
     if request.policy_version_id:

@@ -424,11 +424,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="request",
-            index=models.Index(fields=["state", "id"], name="request_by_state"),
+            index=models.Index(fields=["state", "id", "tool", "agent"], name="request_by_state"),
         ),
         migrations.AddIndex(
             model_name="request",
-            index=models.Index(fields=["tool", "id"], name="request_by_tool"),
+            index=models.Index(fields=["tool", "id", "agent"], name="request_by_tool"),
         ),
         migrations.AddIndex(
             model_name="request",
@@ -458,13 +458,17 @@ class Migration(migrations.Migration):
             model_name="request",
             index=models.Index(
                 condition=models.Q(("state", "WAITING_FOR_APPROVAL")),
-                fields=["open_roles", "expires_at", "id"],
+                fields=["open_roles", "expires_at", "id", "roles"],
                 name="request_by_open_roles",
             ),
         ),
         migrations.AddIndex(
             model_name="request",
-            index=models.Index(condition=models.Q(("roles__gt", [])), fields=["roles", "id"], name="request_by_roles"),
+            index=models.Index(
+                condition=models.Q(("roles__gt", [])),
+                fields=["roles", "id", "state", "tool", "agent"],
+                name="request_by_roles",
+            ),
         ),
         migrations.AddIndex(
             model_name="request",

@@ -133,9 +133,10 @@ class Request(models.Model):
                 condition=Q(canary=False) | Q(state__in=["WAITING_FOR_APPROVAL", "REJECTED", "EXPIRED", "CANCELLED"]),
             ),
         ]
+        # The columns after `id` let a list pass over what its filters leave out without reading those rows.
         indexes = [
-            models.Index(fields=["state", "id"], name="request_by_state"),
-            models.Index(fields=["tool", "id"], name="request_by_tool"),
+            models.Index(fields=["state", "id", "tool", "agent"], name="request_by_state"),
+            models.Index(fields=["tool", "id", "agent"], name="request_by_tool"),
             models.Index(fields=["agent", "id"], name="request_by_agent"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="request_due"),
             models.Index(
@@ -147,11 +148,13 @@ class Request(models.Model):
                 fields=["agent"], condition=Q(state="WAITING_FOR_APPROVAL", canary=False), name="request_pending"
             ),
             models.Index(
-                fields=["open_roles", "expires_at", "id"],
+                fields=["open_roles", "expires_at", "id", "roles"],
                 condition=Q(state="WAITING_FOR_APPROVAL"),
                 name="request_by_open_roles",
             ),
-            models.Index(fields=["roles", "id"], condition=Q(roles__gt=[]), name="request_by_roles"),
+            models.Index(
+                fields=["roles", "id", "state", "tool", "agent"], condition=Q(roles__gt=[]), name="request_by_roles"
+            ),
             models.Index(fields=["tool", "changed_at"], condition=Q(state="REJECTED"), name="request_rejected"),
             models.Index(fields=["probation"], condition=Q(probation__isnull=False), name="request_on_probation"),
             models.Index(fields=["undo_of"], condition=Q(undo_of__isnull=False), name="request_undoing"),

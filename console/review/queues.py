@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, Subquery
 
 from accounts import directory
 from accounts.models import Person
 from accounts.people import names_of
 from approvals import delegations
 from approvals.access import roles_of, sees_everything, visible_to
-from approvals.models import Request, Vote
-from approvals.models.request import Requests
+from approvals.models import Request, Term, Vote
+from approvals.models.request import Requests, as_term
 from approvals.states import State
 from audit.epoch import Epoch
 from common import sql
@@ -35,7 +37,7 @@ WITH RECURSIVE lists(roles) AS (
     SELECT (SELECT r.{column} FROM approvals_request r WHERE {indexed} AND r.{column} > lists.roles ORDER BY 1 LIMIT 1)
     FROM lists WHERE lists.roles IS NOT NULL
 )
-SELECT roles FROM lists WHERE roles && $1::text[]
+SELECT roles FROM lists WHERE roles IS NOT NULL
 """
 _OPEN_ROLE_LISTS = _ROLE_LISTS.format(column="open_roles", indexed="state = 'WAITING_FOR_APPROVAL'")
 _SEEING_ROLE_LISTS = _ROLE_LISTS.format(column="roles", indexed="r.roles > '{}'")
@@ -125,22 +127,48 @@ class Queues:
     def _parts(self, queue: Queue) -> list[Requests]:
         if queue is Queue.MINE:
             decidable = self._waiting().filter(self._can_decide)
-            return [decidable.filter(open_roles=roles) for roles in self._open_role_lists]
+            return [decidable.filter(open_roles=roles) for roles in self._mine(self._open_role_lists)]
         if queue is Queue.OTHERS:
-            return [(visible_to(self.person, self.epoch) & self._waiting()).filter(~self._can_decide)]
+            return self._left_to_others()
         if queue is Queue.UNKNOWN:
             return [visible_to(self.person, self.epoch).filter(state=State.RECONCILING)]
         if sees_everything(self.person):
             return [Request.objects.all()]
-        by_role = [Request.objects.filter(roles=roles) for (roles,) in sql.rows(_SEEING_ROLE_LISTS, self.roles)]
+        by_role = [Request.objects.filter(roles=roles) for roles in self._seeing_role_lists]
         return [*by_role, Request.objects.filter(votes__voter=self.person)]
+
+    def _left_to_others(self) -> list[Requests]:
+        """No open seat is for a role of their own, or they have voted, or the request is theirs."""
+        undecidable = self._waiting().filter(~self._can_decide)
+        seatless = [roles for roles in self._open_role_lists if set(roles).isdisjoint(self.person.roles)]
+        if sees_everything(self.person):
+            parts = [undecidable.filter(open_roles=roles) for roles in seatless]
+        else:
+            pairs = product(seatless, self._seeing_role_lists)
+            parts = [
+                undecidable.filter(open_roles=roles, roles=seeing) for roles, seeing in pairs if {*roles} <= {*seeing}
+            ]
+        # Given an equality, the planner may walk the primary key from the first request ever made.
+        waiting = Request.objects.filter(state__range=[State.WAITING_FOR_APPROVAL] * 2).order_by("state", "id")
+        oldest = Subquery(waiting.values("id")[:1])
+        voted = Vote.objects.filter(voter_id=self.person.pk, request__gte=oldest)
+        named = Term.objects.filter(term__in=[as_term(name) for name in names_of(self.person)], request__gte=oldest)
+        visible = visible_to(self.person, self.epoch) & undecidable
+        return parts + [visible.filter(_id_among(rows.values("request"))) for rows in (voted, named)]
+
+    def _mine(self, role_lists: list[list[str]]) -> list[list[str]]:
+        return [roles for roles in role_lists if not set(roles).isdisjoint(self.roles)]
 
     def _waiting(self) -> Requests:
         return Request.objects.filter(state=State.WAITING_FOR_APPROVAL, expires_at__gt=self.epoch.now)
 
     @cached_property
     def _open_role_lists(self) -> list[list[str]]:
-        return [roles for (roles,) in sql.rows(_OPEN_ROLE_LISTS, self.roles)]
+        return [roles for (roles,) in sql.rows(_OPEN_ROLE_LISTS)]
+
+    @cached_property
+    def _seeing_role_lists(self) -> list[list[str]]:
+        return self._mine([roles for (roles,) in sql.rows(_SEEING_ROLE_LISTS)])
 
     @cached_property
     def _can_decide(self) -> Q:
@@ -151,6 +179,13 @@ class Queues:
                     directory.people(self.epoch)[each.giver_id]
                 )
         return has_seat & _apart_from(self.person)
+
+
+def _id_among(ids: QuerySet[Any, Any]) -> Func:
+    """As an array, so that the planner starts from these few and not from all that wait."""
+    return Func(
+        F("id"), ArraySubquery(ids), template="%(expressions)s)", arg_joiner=" = ANY(", output_field=BooleanField()
+    )
 
 
 def _apart_from(person: Person) -> Q:

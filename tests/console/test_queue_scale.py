@@ -9,6 +9,7 @@ from common import sql
 
 STATEMENTS = {
     "/": 5,
+    "/?queue=others": 6,
     "/?queue=unknown": 5,
     "/?queue=history": 6,
     "/?q=cus_3391": 6,
