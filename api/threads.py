@@ -1,7 +1,7 @@
 """The threads on which a web process does all its blocking work.
 
 Not a ThreadPoolExecutor, which runs everything at once and on each thread in turn. Most calls take a millisecond, and
-get through sooner two at a time, on threads and database connections that are still warm. A slow one holds up nothing:
+get through sooner a few at a time, on threads and database connections that are still warm. A slow one holds up nothing:
 after a moment it no longer counts, and other threads are used.
 """
 
@@ -27,7 +27,7 @@ Inbox = SimpleQueue[Job]
 
 # They are started only as needed. So many, because one that waits on a slow connector holds nothing else.
 MOST_THREADS = 256
-QUICK_AT_ONCE, QUICK_SECONDS = 2, 0.01
+QUICK_AT_ONCE, QUICK_SECONDS = 3, 0.04
 # While few are busy, each keeps its database connection for a moment, in case more work follows.
 MOST_KEEPING, KEEP_SECONDS = settings.DATABASES[DEFAULT_DB_ALIAS]["OPTIONS"]["pool"]["max_size"] // 2, 0.05
 

@@ -74,21 +74,24 @@ def langgraph() -> Wsgi:
     from langgraph.graph import START, StateGraph
     from langgraph.types import Command, interrupt
     from psycopg.rows import dict_row
+    from psycopg_pool import ConnectionPool
 
+    address = os.environ["PEER_DATABASE"]
+    effects = ConnectionPool(address, min_size=8, kwargs={"autocommit": True}, open=True)
     own = threading.local()  # a saver runs one query at a time, so each thread has its own
 
     def credit(state: Credit) -> dict[str, bool]:
         interrupt("Approve?")
-        own.connection.execute("INSERT INTO credit VALUES (%s)", [state["customer"]])
+        with effects.connection() as connection:
+            connection.execute("INSERT INTO credit VALUES (%s)", [state["customer"]])
         return {"done": True}
 
     graph = StateGraph(Credit).add_node(credit).add_edge(START, "credit")
 
     def application(environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
         if not hasattr(own, "graph"):
-            address = os.environ["PEER_DATABASE"]
-            own.connection = psycopg.connect(address, autocommit=True, prepare_threshold=0, row_factory=dict_row)
-            own.graph = graph.compile(PostgresSaver(own.connection))
+            connection = psycopg.connect(address, autocommit=True, prepare_threshold=0, row_factory=dict_row)
+            own.graph = graph.compile(PostgresSaver(connection))
         customer, state = environ["wsgi.input"].read().decode(), {}
         if customer:
             step = {"customer": customer, "done": False} if environ["PATH_INFO"] == "/propose" else Command(resume=True)

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from approvals.models import Request
 from audit.models import Entry
 from bench import history
@@ -106,10 +108,13 @@ def _run(gate: Rig, *words: object, into: Path = Path(os.devnull)) -> tuple[floa
     began = time.perf_counter()
     with into.open("wb") as output:
         process = subprocess.Popen([*gate.command, *map(str, words)], env=gate.env, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        peak, watched = 0, psutil.Process(process.pid)
+        while process.poll() is None:
+            time.sleep(0.02)
+            peak = max(peak, watched.memory_info().rss)
+    if process.returncode:
         raise RuntimeError(f"{words} failed.")
-    return time.perf_counter() - began, usage.ru_maxrss / 1000
+    return time.perf_counter() - began, peak / 1e6
 
 
 def _payments(count: int) -> str:

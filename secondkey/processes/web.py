@@ -66,8 +66,8 @@ def free_address(host: str, port: int) -> Address:
 
 
 def default_processes() -> int:
-    # Only Linux spreads a port's connections over several processes.
-    return min(len(os.sched_getaffinity(0)), MOST_PROCESSES) if sys.platform == "linux" else 1
+    # Only Linux spreads a port's connections over several processes. PostgreSQL and the worker need cores too.
+    return max(1, min(len(os.sched_getaffinity(0)) // 2, MOST_PROCESSES)) if sys.platform == "linux" else 1
 
 
 def server(address: Address) -> Server:
