@@ -1,8 +1,8 @@
 """The threads on which a web process does all its blocking work.
 
 Not a ThreadPoolExecutor, which runs everything at once and on each thread in turn. Most calls take a millisecond, and
-get through sooner a few at a time, on threads and database connections that are still warm. A slow one holds up nothing:
-after a moment it no longer counts, and other threads are used.
+get through sooner a few at a time, on threads and database connections that are still warm. A slow one holds up
+nothing: after a moment it no longer counts, and other threads are used.
 """
 
 import asyncio
