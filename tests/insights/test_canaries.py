@@ -97,7 +97,7 @@ def test_it_looks_like_a_real_request_in_list_page_timeline_and_mail(gate, agent
         seen = seen.replace(str(request.id), "ID").replace(request.action_hash, "HASH")
         gate.vote(request, cast.other_manager, "reject", reason_code="not_justified")
         clock.advance(timedelta(hours=2))
-        return re.sub(r"<time.*?</time>|ticket-\d{4}|\d\d:\d\d", "", seen)
+        return re.sub(r"<time.*?</time>|ticket-\d{4}|\d\d? \w{3} \d{4}|\d\d:\d\d", "", seen)
 
     canaries.send_due()
     canary = Request.objects.get(canary=True)
