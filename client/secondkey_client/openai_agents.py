@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from agents import (
     Agent,
     FunctionTool,
+    ItemHelpers,
     RunContextWrapper,
     Runner,
     RunResult,
@@ -51,13 +52,15 @@ async def run(agent: Agent[Any], input: str | list[TResponseInputItem] | RunStat
 
 async def released(result: RunResult | RunResultStreaming) -> RunState[Any] | None:
     """A state to run next, if any interrupted call no longer waits for a person."""
-    state = None
+    if not result.interruptions:
+        return None
+    state, any_released = result.to_state(), False
     for item in result.interruptions:
         guard = _guard_of(item)
-        if guard and not await guard.waits(result.context_wrapper, item.arguments or "", item.call_id or "", 0):
-            state = state or result.to_state()
+        if guard and not await guard.waits(_place(_input_of(item, state), item.call_id), item.arguments or "", 0):
             state.approve(item)  # which only lets the guard see it again
-    return state
+            any_released = True
+    return state if any_released else None
 
 
 class _Guard:
@@ -78,13 +81,13 @@ class _Guard:
         return tool
 
     async def needs_approval(self, context: RunContextWrapper[Any], arguments: Arguments, call_id: str) -> bool:
-        return await self.waits(context, json.dumps(arguments), call_id, self.adapter.wait)
+        return await self.waits(_place(context.turn_input, call_id), json.dumps(arguments), self.adapter.wait)
 
-    async def waits(self, context: RunContextWrapper[Any], text: str, call_id: str, seconds: float) -> bool:
+    async def waits(self, place: str, text: str, seconds: float) -> bool:
         """This only decides when to pause. It is `invoke` that claims, whatever the SDK's state says."""
         gate = self.adapter.transport
         try:
-            with step(_place(context, call_id)):
+            with step(place):
                 request = await gate.arun(calls.propose(gate, self.name, self._arguments(text)))
         except BadArguments:
             return False
@@ -103,7 +106,7 @@ class _Guard:
         def attempt() -> Steps[Done[Any]]:
             return (yield from carry_out(adapter.transport, self.name, self._arguments(text), call, wait=0))
 
-        place = _place(context, context.tool_call_id)
+        place = _place(context.turn_input, context.tool_call_id)
         try:
             done = await adapter.transport.arun(adapter.observe(self.tool.name, place, attempt()))
         except Pending as pending:  # the SDK cannot pause a call that it has started
@@ -138,10 +141,16 @@ class _Guard:
         return function_schema(function, strict_json_schema=False).params_pydantic_model if function else None
 
 
-def _place(context: RunContextWrapper[Any], call_id: str) -> str:
+def _place(run_input: list[TResponseInputItem], call_id: str | None) -> str:
     """The SDK refuses a call id that repeats within a run, but it can repeat in the conversation's next run."""
-    said = [item.get("content") for item in context.turn_input if item.get("role") == "user"]
+    said = [item.get("content") for item in run_input if item.get("role") == "user"]
     return json.dumps([said, call_id], sort_keys=True, default=str)
+
+
+def _input_of(item: ToolApprovalItem, state: RunState[Any]) -> list[TResponseInputItem]:
+    """Of the run that made the call: inside `Agent.as_tool`, the inner one. The SDK has no public way to it."""
+    owner, _ = state._find_nested_approval_state(item) or (state, item)
+    return ItemHelpers.input_to_new_input_list(owner._original_input)
 
 
 def _guard_of(item: ToolApprovalItem) -> _Guard | None:

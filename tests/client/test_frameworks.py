@@ -15,6 +15,7 @@ from ledger.models import Credit
 from tests.client.conftest import CLAUDE
 
 IN_PROCESS = ["langchain", "langgraph", "openai_agents", "pydantic_ai"]
+ADAPTERS = {"langgraph": "langchain", "openai_streamed": "openai_agents", "openai_nested": "openai_agents"}
 every_framework = pytest.mark.parametrize("framework", IN_PROCESS + CLAUDE)
 
 
@@ -25,7 +26,7 @@ def refund(order, cents, call_id="call_1"):
 class Agent:
     def __init__(self, framework, processes, folder, env):
         self.framework, self.folder, self.env = framework, folder, env
-        self.adapter = {"langgraph": "langchain", "openai_streamed": "openai_agents"}.get(framework, framework)
+        self.adapter = ADAPTERS.get(framework, framework)
         self.processes, self.script = processes(self.adapter), []
 
     def start(self, *script, **options):
@@ -52,7 +53,7 @@ def agent(framework, processes, tmp_path, shop):
     return Agent(framework, processes, tmp_path, shop.env)
 
 
-@pytest.mark.parametrize("framework", [*IN_PROCESS, "openai_streamed", *CLAUDE])
+@pytest.mark.parametrize("framework", [*IN_PROCESS, "openai_streamed", "openai_nested", *CLAUDE])
 def test_a_run_that_was_saved_resumes_in_a_new_process_hours_later_with_one_effect(agent, shop, clock):
     assert agent.start([refund("A1", 25000)]).paused
     assert agent.turn().paused, "nobody has decided yet"
@@ -90,6 +91,18 @@ def test_an_expiry_reaches_the_model_and_nobody_is_asked_again(agent, shop, gate
 
     assert "EXPIRED" in told
     assert (agent.effects, shop.waiting()) == ([], [])
+
+
+@pytest.mark.parametrize("framework", ["openai_agents", "openai_nested"])
+def test_a_request_that_ended_before_the_adapter_looked_again_is_not_made_a_second_time(agent, shop):
+    agent.script.append([refund("A1", 25000)])
+    assert agent.turn("start_bare").paused
+    shop.client.cancel(*shop.waiting())
+
+    resumed = agent.turn()
+
+    assert [request.state for request in shop.client.requests()] == ["CANCELLED"]
+    assert not resumed.paused and "CANCELLED" in resumed.seen[0]
 
 
 @every_framework

@@ -18,6 +18,13 @@ def respond(call):
     ]
 
 
+def delegate(call):
+    """The outer agent hands everything to the inner one, in words of its own."""
+    if call.input[-1].get("type") == "function_call_output":
+        return [assistant_message("Done.", item_id=f"outer-message-{len(call.input)}")]
+    return [function_call("support", {"input": "Look into it."}, call_id=f"outer-{len(call.input)}")]
+
+
 async def streamed(agent, given, **options):
     while given:
         result = Runner.run_streamed(agent, given, **options)
@@ -30,11 +37,19 @@ async def streamed(agent, given, **options):
 async def turn():
     model = ScriptedModel([ModelStep.respond(respond)] * 10)
     agent = Agent(name="support", model=model, tools=guard_tools(gate, map(function_tool, TOOLS), **OPTIONS))
-    given = "Help." if job["action"] == "start" else await RunState.from_string(agent, SAVED.read_text())
+    if job["framework"] == "openai_nested":
+        outer = ScriptedModel([ModelStep.respond(delegate)] * 10)
+        agent = Agent(
+            name="triage", model=outer, tools=[agent.as_tool("support", "Helps.", failure_error_function=None)]
+        )
+    starts = job["action"] in ("start", "start_bare")
+    given = "Help." if starts else await RunState.from_string(agent, SAVED.read_text())
     if job["action"] == "forge":
         for item in given.get_interruptions():
             given.approve(item)
     runner = streamed if job["framework"] == "openai_streamed" else run
+    if job["action"] == "start_bare":
+        runner = Runner.run
     result = await runner(agent, given, session=SQLiteSession("ticket-7", "session.db"))
     if result.interruptions:
         SAVED.write_text(result.to_state().to_string())
