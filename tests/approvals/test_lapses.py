@@ -1,4 +1,5 @@
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 
@@ -85,6 +86,24 @@ def test_the_sweep_tries_again_when_the_successors_facts_cannot_be_fetched(gate,
         outage.setattr("approvals.case.Case.decide", unreachable)
         assert payer.after_work(request)["state"] == "WAITING_FOR_APPROVAL"
     assert payer.after_work(request)["state"] == "SUPERSEDED"
+
+
+def test_a_request_that_could_not_be_replaced_goes_last_and_is_forgotten_in_time(payer, monkeypatch):
+    first, second = sorted(UUID(payer.transfer(cents)["id"]) for cents in (20000, 30000))
+    monkeypatch.setattr(supersede, "_unreachable_at", {})
+    tried = []
+
+    def unreachable(request):
+        tried.append(request.id)
+        raise Unavailable("The bank is down.")
+
+    for _ in range(2):
+        assert not supersede.replace_each([first, second], unreachable)
+    assert tried == [first, second]
+
+    supersede._unreachable_at[first] -= supersede.REMEMBERED_SECONDS + 1
+    supersede.replace_each([], unreachable)
+    assert list(supersede._unreachable_at) == [second]
 
 
 @pytest.mark.parametrize("change", ["a vote falls", "the policy changes"])

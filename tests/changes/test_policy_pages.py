@@ -72,6 +72,18 @@ def test_trying_reads_no_record(as_, gate, cast, pay):
     assert '"fraud_signal": "high"' in as_(cast.auditor).get(stored).text("[name=fact_order]")
 
 
+def test_trying_starts_from_a_stored_requests_probation_and_follows_the_box(as_, gate, cast, pay):
+    auditor, earlier = as_(cast.auditor), pay(1)
+    assert not auditor.get(TRY).soup.select("[name=probation]")
+    gate.apply(changed("tools:", "defaults: {probation: 2, probation_role: finance}\ntools:"))
+
+    for request, ticked in [(earlier, False), (pay(1), True)]:
+        box = auditor.get(f"/policies/try/?request={request['id']}").soup.select_one("[name=probation]")
+        assert box.has_attr("checked") == ticked
+    assert auditor.post(TRY, **trial(1, probation="on")).text("#result h2") == "It would wait for finance"
+    assert auditor.post(TRY, **trial(1)).text("#result h2") == "It would run with no person"
+
+
 def test_trying_as_an_agent_applies_its_teams_limits(as_, cast, pay):
     tighten(Tightening("support_lead", "pay", "finance", {"USD": 10}), by=cast.lead)
     page = as_(cast.lead).post(TRY, **trial(11, agent="pay-bot"))

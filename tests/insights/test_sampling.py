@@ -120,6 +120,15 @@ def test_a_false_approval_leads_to_an_incident_and_an_undo(four, cast, gate):
     assert gate.events(four["alone"].request)[-1] == "REVIEWED_AFTERWARDS"
 
 
+def test_a_list_stops_saying_that_requests_are_left_out_once_their_samples_lapse(four, cast, clock, visit):
+    def says_so():
+        return bool(visit("/", cast.other_manager, queue="history", state="REJECTED").soup.select(".left-out"))
+
+    assert says_so()
+    clock.advance(timedelta(days=14))
+    assert not says_so()
+
+
 def test_a_sample_leaves_the_queue_when_it_is_erased_or_lapses(four, shop, cast, clock, visit):
     answer(four["alone"].pk, "allow", by=cast.manager)
     clock.advance(timedelta(days=1))
