@@ -33,13 +33,13 @@ SHORTEST_SECRET_BYTES = 16
 
 
 def _checked_url(url: SecretStr) -> SecretStr:
-    import httpx
+    import httpx2
 
     text = url.get_secret_value().strip()
     try:
-        parsed = httpx.URL(text)
+        parsed = httpx2.URL(text)
         usable = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
-    except (httpx.InvalidURL, ValueError):
+    except (httpx2.InvalidURL, ValueError):
         usable = False
     if not usable:
         raise ValueError("Expected a whole address that starts with https://")

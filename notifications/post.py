@@ -5,10 +5,12 @@ import re
 import socket
 import ssl
 from collections.abc import Container
+from contextlib import aclosing
 from datetime import timedelta
 from functools import cache
 
 import httpx
+import httpx2
 from pydantic import SecretStr
 
 from connectors import event_loop
@@ -21,22 +23,30 @@ BUSY = {429, 502, 503, 504}
 GONE = 410
 PAUSE_WHEN_GONE = timedelta(hours=1)
 
+_HEADERS = {
+    "Accept": "*/*",
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+    "User-Agent": "Secondkey",
+}
 _ERROR_CODE = re.compile(rb"[a-z]{2,20}(_[a-z]{2,20}){1,5}")  # as Slack gives them: channel_is_archived
 _CAUSES = {
     TimeoutError: f"There was no answer in {TIMEOUT_SECONDS} seconds.",
     socket.gaierror: "Its host name was not found.",
     ssl.SSLCertVerificationError: "Its TLS certificate is not trusted.",
     ssl.SSLError: "The TLS handshake failed.",
-    httpx.ProxyError: "The proxy refused the connection.",
-    httpx.ConnectError: "It could not be reached.",
+    httpx2.ProxyError: "The proxy refused the connection.",
+    httpx2.ConnectError: "It could not be reached.",
 }
 
 
 def post(url: SecretStr, body: bytes, headers: dict[str, str], *, final: Container[int] = ()) -> None:
     """`final` are the statuses with which this service says that it will never take the message."""
+    # Not built by the client, which would add the cookies that any channel has set.
+    request = httpx2.Request("POST", url.get_secret_value(), content=body, headers=_HEADERS | headers)
     try:
-        reply = event_loop.run(_exchange(_client(), url.get_secret_value(), body, headers))
-    except (httpx.HTTPError, OSError) as error:
+        reply = event_loop.run(_exchange(_client(), request))
+    except (httpx2.HTTPError, OSError) as error:
         raise Undelivered(_cause(error), outage=True) from None
     if reply.ok:
         return
@@ -48,21 +58,21 @@ def post(url: SecretStr, body: bytes, headers: dict[str, str], *, final: Contain
     raise Undelivered(reason, final=reply.status in final, outage=reply.status in BUSY, retry_after=reply.retry_after)
 
 
-async def _exchange(client: httpx.AsyncClient, url: str, body: bytes, headers: dict[str, str]) -> Reply:
-    async with asyncio.timeout(TIMEOUT_SECONDS), client.stream("POST", url, content=body, headers=headers) as response:
+async def _exchange(client: httpx2.AsyncClient, request: httpx2.Request) -> Reply:
+    async with asyncio.timeout(TIMEOUT_SECONDS), aclosing(await client.send(request, stream=True)) as response:
         start = b""
         async for chunk in response.aiter_raw():
             start += chunk
             if len(start) > MOST_REPLY_BYTES:
                 break
-        return Reply(response.status_code, response.headers, start)
+        return Reply(response.status_code, httpx.Headers(response.headers.raw), start)
 
 
 @cache
-def _client() -> httpx.AsyncClient:
-    headers = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "Secondkey"}
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=1.5)
-    return httpx.AsyncClient(headers=headers, timeout=None, limits=limits)
+def _client() -> httpx2.AsyncClient:
+    """It takes half of httpx's CPU for a call. The authorities are httpx's, which the connectors trust too."""
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=1.5)
+    return httpx2.AsyncClient(verify=httpx.create_ssl_context(), timeout=None, limits=limits)
 
 
 def _cause(error: BaseException) -> str:

@@ -1,19 +1,14 @@
 import base64
-import ipaddress
 import logging
-import ssl
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from common.errors import Refusal
 from connectors.base import Declined, NotSent, Reference, Unavailable
 from tests.fakes.backoffice import BackOffice
+from tests.support.certificates import self_signed
 
 OWN = Reference("request-1", "key-1")
 SECRET = "s3cret+/value"
@@ -119,21 +114,7 @@ def test_without_a_token_a_write_is_not_sent(shop_with, office, issuer, oauth2, 
 
 
 def test_a_private_authority_is_trusted_only_where_it_is_named(declare, home):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=Sample authority")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    (home / "ca.pem").write_bytes(certificate.public_bytes(pem))
-    (home / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(home / "ca.pem", home / "key.pem")
-    with BackOffice(tls=tls) as office:
+    with BackOffice(tls=self_signed(home)) as office:
         shop = {"type": "http", "base_url": office.url}
         with pytest.raises(NotSent, match="CERTIFICATE_VERIFY_FAILED"):
             declare(shop=shop).write("POST /notes", {}, OWN)
