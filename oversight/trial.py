@@ -52,7 +52,10 @@ def _steps(verdict: Verdict, policy: Policy, name: str) -> list[Step]:
     decided_by = verdict.rule or (len(tool.definition.rules) + 1 if none_matched else 0)
     for number, rule in enumerate(tool.definition.rules, 1):
         fate = "Matched" if number == decided_by else "Passed over" if number < decided_by else "Not reached"
-        steps.append(Step(explain_rule(rule, number, tool, policy), fate, decides=number == decided_by))
+        overruled = verdict.ask is not None and rule.then == "allow"  # by probation, or a team's limit
+        steps.append(Step(explain_rule(rule, number, tool, policy), fate, number == decided_by and not overruled))
+    if verdict.ask and not any(step.decides for step in steps):
+        steps.append(Step(f"{verdict.ask.reason}.", "Matched", decides=True))
     if none_matched and not verdict.rule:
         steps.append(Step("Anything else is denied.", "Matched", decides=True))
     return steps

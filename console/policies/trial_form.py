@@ -87,9 +87,7 @@ class TrialForm(Form):
 
     @property
     def main_fields(self) -> list[forms.BoundField]:
-        return [
-            each for each in self if each.name in ("agent", "subject", "arguments") or each.name.startswith("fact_")
-        ]
+        return [each for each in self if each.name.startswith(("agent", "subject", "arguments", "fact_", "probation"))]
 
     @property
     def other_fields(self) -> list[forms.BoundField]:

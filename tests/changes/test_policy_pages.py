@@ -80,7 +80,9 @@ def test_trying_starts_from_a_stored_requests_probation_and_follows_the_box(as_,
     for request, ticked in [(earlier, False), (pay(1), True)]:
         box = auditor.get(f"/policies/try/?request={request['id']}").soup.select_one("[name=probation]")
         assert box.has_attr("checked") == ticked
-    assert auditor.post(TRY, **trial(1, probation="on")).text("#result h2") == "It would wait for finance"
+    page = auditor.post(TRY, **trial(1, probation="on"))
+    assert page.text("#result h2") == "It would wait for finance"
+    assert ["on probation" in step.text for step in page.soup.select(".decides")] == [True]
     assert auditor.post(TRY, **trial(1)).text("#result h2") == "It would run with no person"
 
 
@@ -88,7 +90,7 @@ def test_trying_as_an_agent_applies_its_teams_limits(as_, cast, pay):
     tighten(Tightening("support_lead", "pay", "finance", {"USD": 10}), by=cast.lead)
     page = as_(cast.lead).post(TRY, **trial(11, agent="pay-bot"))
     assert "It would wait for finance" in page.text("#result")
-    assert "Over the limit that the team support_lead has set" in page.text("#result")
+    assert "Over the limit that the team support_lead has set" in page.text(".decides")
 
 
 @pytest.mark.parametrize(
