@@ -1,14 +1,15 @@
-"""Stored requests, newest first, at a cost that does not grow with their number.
+"""Stored requests, newest first, without reading those that a filter leaves out.
 
 No one index orders every mix of filters, so a list is read along one or more *walks*. A walk gives the ids, newest
 first, of a set that holds the whole answer. The caller's queryset alone decides what is in the answer.
+Several long walks can share nothing, so only a caller that stops after a few looks has a bounded cost.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
-from itertools import count
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +25,7 @@ Walk = Callable[[UUID, int], list[UUID]]  # (before, most)
 
 LAST_ID = UUID(int=2**128 - 1)
 LONGEST_STRIDE = 2000
+FEW = 50  # ids, which are checked in less time than another walk takes
 _IS_OPEN = "state IN ({})".format(", ".join(f"'{state}'" for state in sorted(OPEN)))
 _HAS_ENDED = f"NOT {_IS_OPEN}"
 ANY_STATE = f"({_IS_OPEN} OR {_HAS_ENDED})"  # lets a statement use the partial indexes, one for each half
@@ -59,7 +61,7 @@ class Filters:
     roles: Sequence[str] | None = None
 
     def __call__(self, before: UUID, most: int) -> list[UUID]:
-        statement = _filtered(self.tool is not None, self.agent_id is not None)
+        statement = _filtered(self.tool is not None, self.agent_id is not None, 1 << (most - 1).bit_length())
         roles = None if self.roles is None else list(self.roles)
         return _ids(statement, self.tool, self.agent_id, self.state, roles, before, most)
 
@@ -72,7 +74,7 @@ class Filters:
 
         def held_or_voted(before: UUID, most: int) -> list[UUID]:
             voted = _ids(_VOTES, person_id, former, before, most)
-            return sorted({*self(before, most), *voted}, reverse=True)[:most]
+            return sorted({*self(before, most), *voted}, key=attrgetter("int"), reverse=True)[:most]
 
         return [replace(self, roles=held + former), held_or_voted]
 
@@ -85,6 +87,26 @@ def _ids(statement: str, *parameters: object) -> list[UUID]:
     return [each for (each,) in sql.rows(statement, *parameters)]
 
 
+def look(
+    wanted: Requests, walks: Sequence[Walk], stride: int, *, before: UUID | None, start: datetime | None
+) -> tuple[Requests, UUID | None]:
+    """Those of `wanted` among the next `stride` ids of the walk that reaches furthest back with them.
+
+    Also the last of those ids, from which to go on. It is None if nothing older can be in the answer.
+    """
+    first = first_id_at(start) if start else UUID(int=0)
+    reaches = []
+    for walk in walks:
+        ids = [each for each in walk(before or LAST_ID, stride) if each >= first]
+        reaches.append(ids)
+        if len(ids) < min(stride, FEW):
+            break
+    ids = min(reaches, key=lambda ids: (len(ids), ids[-1:]))
+    array = Func(Value("{" + ",".join(each.hex for each in ids) + "}"), template="(SELECT %(expressions)s::uuid[])")
+    found = wanted.filter(id_among(array)) if ids else wanted.none()
+    return found.order_by("-id"), ids[-1] if len(ids) == stride else None
+
+
 def newest(
     wanted: Requests,
     walks: Sequence[Walk],
@@ -93,27 +115,25 @@ def newest(
     columns: Sequence[str] = ("id",),
     before: UUID | None = None,
     start: datetime | None = None,
-    end: datetime | None = None,
-    withheld: Callable[[list[UUID]], Collection[UUID]] = lambda ids: (),
 ) -> list[tuple[Any, ...]]:
-    """The walks take turns, each going on from where the last one stopped, so the shortest of them sets the cost."""
-    before = min(before or LAST_ID, first_id_at(end) if end else LAST_ID)
-    first = first_id_at(start) if start else UUID(int=0)
-    found: list[tuple[Any, ...]] = []
-    for turn in count():
-        stride = min(most << turn // len(walks), max(most, LONGEST_STRIDE))
-        ids = [each for each in walks[turn % len(walks)](before, stride) if each >= first]
-        if shown := set(ids).difference(withheld(ids)):
-            array = Value("{" + ",".join(each.hex for each in shown) + "}")
-            found += wanted.filter(id_among(array)).order_by("-id").values_list(*columns)[: most - len(found)]
-        if len(found) == most or len(ids) < stride:
-            break
-        before = ids[-1]
-    return found
+    """However far back they are, so at worst it reads the whole of the shortest walk."""
+    rows: list[tuple[Any, ...]] = []
+    stride = most
+    while True:
+        found, before = look(wanted, walks, stride, before=before, start=start)
+        rows += found.values_list(*columns)[: most - len(rows)]
+        if len(rows) == most or before is None:
+            return rows
+        stride = min(4 * stride, LONGEST_STRIDE)
 
 
-def id_among(array: Value | ArraySubquery) -> Func:
-    """As one array, so that the planner starts from these few, and the ORM does not handle them one by one."""
+def time_after(request_id: UUID) -> datetime:
+    """The end of the millisecond in which it was made."""
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=(request_id.int >> 80) + 1)
+
+
+def id_among(array: Func | ArraySubquery) -> Func:
+    """The planner takes a subquery's array to be short, so it starts from these ids and reads no other index whole."""
     return Func(F("id"), array, template="%(expressions)s::uuid[])", arg_joiner=" = ANY(", output_field=BooleanField())
 
 
@@ -148,8 +168,11 @@ WITH RECURSIVE {_shelves("waiting", _IS_OPEN, "state, roles", "'WAITING_FOR_APPR
 
 
 @cache
-def _filtered(by_tool: bool, by_agent: bool) -> str:
-    """The newest of each shelf that fits. Each order is one that only the intended index can give."""
+def _filtered(by_tool: bool, by_agent: bool, each: int) -> str:
+    """The newest `each` of every shelf that fits. Each order is one that only the intended index can give.
+
+    Were `each` a parameter, the statement would be planned at every call, which takes longer than running it.
+    """
     if by_tool:
         columns, leading = "tool, state, roles, agent_id", "$1"
     else:
@@ -162,14 +185,14 @@ def _filtered(by_tool: bool, by_agent: bool) -> str:
     SELECT r.id FROM (SELECT * FROM ended s WHERE {fits} AND {of_agent}) s, LATERAL (
         SELECT {columns}, id FROM approvals_request
         WHERE {_HAS_ENDED} AND ({columns}, id) < ({_of("s", columns)}, $5)
-        ORDER BY {columns.replace(",", " DESC,")} DESC, id DESC LIMIT $6
+        ORDER BY {columns.replace(",", " DESC,")} DESC, id DESC LIMIT {each}
     ) r WHERE ({_of("r", columns)}) = ({_of("s", columns)})
     UNION ALL
     SELECT r.id FROM open s, LATERAL (
         SELECT id FROM approvals_request
         WHERE {_IS_OPEN} AND state = s.state AND roles BETWEEN s.roles AND s.roles AND id < $5
             AND {of_tool} AND {of_agent}
-        ORDER BY roles DESC, id DESC LIMIT $6
+        ORDER BY roles DESC, id DESC LIMIT {each}
     ) r WHERE {fits}
     ORDER BY id DESC LIMIT $6
     """

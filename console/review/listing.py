@@ -13,9 +13,10 @@ from django.utils.http import urlencode
 
 from accounts import directory
 from accounts.models import ADMIN, AUDITOR
+from approvals.ids import first_id_at
 from console.forms import Form
 from console.pages import Visit, epoch_of
-from console.review.queues import MOST_COUNTED, PAGE, Place, Queue, Queues, Selection
+from console.review.queues import MOST_COUNTED, PAGE, Found, Place, Queue, Queues, Selection
 from console.review.rows import Row
 from console.templatetags.ui import STATES
 from policy.versions import active_policies
@@ -105,12 +106,16 @@ class Listing:
         self.query = self._query()  # to keep this list beside each request that is opened from it
 
     @cached_property
-    def _found(self) -> list[Row]:
-        return self.queues.rows(self.selection)
+    def _found(self) -> Found:
+        return self.queues.find(self.selection)
 
     @property
     def rows(self) -> list[Row]:
-        return self._found[:PAGE]
+        return self._found.rows[:PAGE]
+
+    @property
+    def back_to(self) -> datetime | None:
+        return self._found.back_to
 
     @cached_property
     def tabs(self) -> list[Tab]:
@@ -136,10 +141,17 @@ class Listing:
 
     @property
     def next_url(self) -> str | None:
-        if len(self._found) <= PAGE:
+        if len(self._found.rows) <= PAGE:
             return None
         last = self.rows[-1]
-        return "/" + self._query(after=f"{last.id}_{(last.expires_at or last.created_at).isoformat()}")
+        return self._url_after(last.id, last.expires_at or last.created_at)
+
+    @property
+    def further_url(self) -> str | None:
+        return self._url_after(first_id_at(self.back_to), self.back_to) if self.back_to else None
+
+    def _url_after(self, request_id: UUID, moment: datetime) -> str:
+        return "/" + self._query(after=f"{request_id}_{moment.isoformat()}")
 
     def _query(self, **changes: str) -> str:
         values = {name: value for name, value in (self._asked | changes).items() if value}

@@ -1,4 +1,4 @@
-"""The lists of requests. Each reads about a page of index entries, however many requests are stored."""
+"""The lists of requests. Each reads a bounded number of index entries, however many requests are stored."""
 
 import re
 from dataclasses import dataclass, replace
@@ -17,16 +17,18 @@ from accounts.models import Person
 from accounts.people import names_of
 from approvals import delegations, history
 from approvals.access import listed_for, roles_of
+from approvals.ids import first_id_at
 from approvals.models import Request, Term, Vote
 from approvals.models.request import Requests, as_term
 from approvals.states import State
 from audit.epoch import Epoch
 from common import sql
 from console.review.rows import COLUMNS, Row, rows_for
-from oversight.sampling.queue import kept_from
 
 PAGE = 25
 MOST_COUNTED = 99
+MOST_LOOKED_AT = 500  # by a page of History, when its first look does not fill it
+SPARE = 6  # rows beyond a page, read in case some must be left out
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 # An index cannot order "overlaps these roles", but there are few distinct lists of roles, and it can order each.
@@ -68,6 +70,11 @@ class Place(NamedTuple):
     expires_at: datetime | None
 
 
+class Found(NamedTuple):
+    rows: list[Row]
+    back_to: datetime | None = None  # if the page is not full, and requests made before this were not looked at
+
+
 @dataclass(frozen=True)
 class Selection:
     queue: Queue
@@ -84,6 +91,12 @@ class Selection:
         """Of the request that the search names, by its id or its link. A task or a trace can have a UUID too."""
         found = _UUID.search(self.search)
         return UUID(found[0]) if found and Request.objects.filter(id=found[0]).exists() else None
+
+    @property
+    def before(self) -> UUID:
+        """Where a list of the newest begins."""
+        latest = first_id_at(self.end) if self.end else history.LAST_ID
+        return min(latest, self.after.id) if self.after else latest
 
     def narrow(self, requests: Requests) -> Requests:
         wanted = {"tool": self.tool, "agent_id": self.agent_id, "state": self.state}
@@ -103,12 +116,12 @@ class Queues:
         self.person, self.epoch = person, epoch
         self.roles = roles_of(person, epoch)
 
-    def rows(self, selection: Selection, most: int = PAGE + 1) -> list[Row]:
+    def find(self, selection: Selection, most: int = PAGE + 1) -> Found:
         if selection.queue is Queue.HISTORY:
-            return rows_for(self.person, self.epoch, self._history(selection, most))
+            return self._history(selection, most)
         order = selection.queue.order
         parts = [selection.narrow(part).order_by(*order).values_list(*COLUMNS) for part in self._parts(selection.queue)]
-        return [Row(self.epoch, *values) for values in _merged(parts, order, most)]
+        return Found([Row(self.epoch, *values) for values in _merged(parts, order, most)])
 
     def count(self, queue: Queue) -> int:
         """No further than one past MOST_COUNTED."""
@@ -119,7 +132,7 @@ class Queues:
     def next_after(self, selection: Selection, place: Place) -> UUID | None:
         """The one below it among those that they can decide, else the one at the top."""
         for after in (place, None) if place.expires_at else (None,):
-            if found := self.rows(replace(selection, queue=Queue.MINE, after=after), 1):
+            if found := self.find(replace(selection, queue=Queue.MINE, after=after), 1).rows:
                 return found[0].id
         return None
 
@@ -128,25 +141,39 @@ class Queues:
         same = {"policy_version_id": request.policy_version_id, "tool": request.tool, "rule": request.rule}
         return list(self._waiting().filter(self._can_decide, **same).order_by("expires_at", "id")[:PAGE])
 
-    def _history(self, selection: Selection, most: int) -> list[tuple[Any, ...]]:
-        filters = history.Filters(selection.tool or None, selection.agent_id, selection.state or None)
+    def _history(self, selection: Selection, most: int) -> Found:
+        wanted, walks = selection.narrow(listed_for(self.person, self.epoch)), self._walks(selection)
+        before = selection.before
+        rows: list[Row] = []
+        for stride in (most + SPARE, MOST_LOOKED_AT):
+            found, last = history.look(wanted, walks, stride, before=before, start=selection.start)
+            rows += self._first_of(found, most - len(rows), by_state=bool(selection.state))
+            if len(rows) == most or last is None:
+                return Found(rows)
+            before = last
+        # A time and not that id, which may be of a request that they cannot see.
+        reached = history.time_after(before)
+        return Found([row for row in rows if row.id >= first_id_at(reached)], reached)
+
+    def _first_of(self, found: Requests, most: int, *, by_state: bool) -> list[Row]:
+        """A row whose state is kept from them matches no state, since that would tell how it was decided."""
+        size = most + SPARE if by_state else most
+        rows: list[Row] = []
+        while True:
+            batch = rows_for(self.person, self.epoch, found.values_list(*COLUMNS)[:size])
+            rows += (row for row in batch if row.state or not by_state)
+            if len(rows) >= most or len(batch) < size:
+                return rows[:most]
+            found, size = found.filter(id__lt=batch[-1].id), MOST_LOOKED_AT
+
+    def _walks(self, selection: Selection) -> list[history.Walk]:
         if named := selection.request_id:
-            walks: list[history.Walk] = [lambda before, most: [named] if named < before else []]
-        else:
-            walks = [history.mentioning(selection.search)] if selection.search else []
-            own = replace(filters, roles=self.roles)
-            walks += [filters] if self.person.is_auditor else own.or_voted_on_by(self.person.pk)
-        return history.newest(
-            selection.narrow(listed_for(self.person, self.epoch)),
-            walks,
-            most,
-            columns=COLUMNS,
-            before=selection.after.id if selection.after else None,
-            start=selection.start,
-            end=selection.end,
-            # To match a state would tell how it was decided.
-            withheld=lambda ids: kept_from(self.person, self.epoch, ids) if selection.state else (),
-        )
+            return [lambda before, most: [named] if named < before else []]
+        filters = history.Filters(selection.tool or None, selection.agent_id, selection.state or None)
+        walks = [history.mentioning(selection.search)] if selection.search else []
+        if self.person.is_auditor:
+            return [*walks, filters]
+        return walks + replace(filters, roles=self.roles).or_voted_on_by(self.person.pk)
 
     def _parts(self, queue: Queue) -> list[Requests]:
         if queue is Queue.MINE:

@@ -9,7 +9,7 @@ STATEMENTS = {
     "/": 5,
     "/?queue=others": 6,
     "/?queue=unknown": 5,
-    "/?queue=history&state=FAILED": 9,
+    "/?queue=history&state=FAILED": 8,
     "/?queue=history&tool=orders.get&agent=support-bot": 7,
     "/?queue=history": 8,
     "/?q=cus_3391": 8,
