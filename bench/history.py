@@ -41,6 +41,7 @@ from oversight.reconciliation.run import AUDIT_LOG, REQUESTS
 from secondkey.embedded.layout import SUPERUSER
 
 CUSTOMER, ORDER = "cus_sample", "ord_sample"
+COMMON_TRACE = "nightly-sync"  # of every read
 YEAR, BATCH, AGENTS = timedelta(days=365), 5000, 12
 VOTE_COLUMNS = [field.attname for field in Vote._meta.concrete_fields if not field.primary_key]
 ENTRY_COLUMNS = [field.attname for field in Entry._meta.concrete_fields]
@@ -88,15 +89,19 @@ def originals() -> tuple[list[Original], list[Original]]:
         add_duplicate_charges([small], rupees=800)
         add_duplicate_charges([large, refused], rupees=2000)
 
-        def propose(tool: str, arguments: dict[str, Any], subject: str = CUSTOMER, agent: Any = agent) -> Request:
-            return submit(Proposal(agent, tool, arguments, subject, task_id=f"ticket_{ORDER}"), current_epoch())
+        def propose(
+            tool: str, arguments: dict[str, Any], subject: str = CUSTOMER, trace: str | None = None, agent: Any = agent
+        ) -> Request:
+            return submit(Proposal(agent, tool, arguments, subject, f"ticket_{ORDER}", trace), current_epoch())
 
         def refund(order: str, minor: int, subject: str = CUSTOMER) -> Request:
             arguments = {"order_id": order, "payment_id": f"{order}_b", "amount_minor": minor, "currency": "INR"}
             return propose("payments.refund_create", arguments, subject)
 
         made = [refund(small, 80000), refund(large, 200000), refund(refused, 200000), refund(large, 1, "stranger")]
-        made += [propose(tool, {"order_id": large}) for tool in ("orders.get", "payments.get_charges")]
+        made += [
+            propose(tool, {"order_id": large}, trace=COMMON_TRACE) for tool in ("orders.get", "payments.get_charges")
+        ]
         made.append(propose("credit", {"cents": 100 + number}))
         waiting.append(_original(made[-1].id))
         for request, decision in ((made[1], "approve"), (made[2], "reject"), (made[-1], "approve")):

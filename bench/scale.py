@@ -13,11 +13,13 @@ from statistics import median
 
 import psutil
 
+from accounts.people import change_person, person_named
 from approvals.models import Request
 from audit.models import Entry
 from bench import history
-from bench.rig import CREDITS, Rig, p95, scratch_gate, times
+from bench.rig import CREDITS, Person, Rig, p95, scratch_gate, times
 from secondkey import ROOT
+from tests.support.users import PASSWORD
 
 SMALL = 1000
 
@@ -77,6 +79,7 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
         gate.start()
         agent = gate.new_agent()
         manager, auditor = gate.new_person("support_manager"), gate.new_person("auditor")
+        mover = _moved_to_finance(gate, "reviewer-0")  # who decided all that the agent history-0 asked, and no more
         refunds = Request.objects.filter(tool="payments.refund_create", state="VERIFIED", risk_tier=2)
         settled = refunds.order_by("-id")[20]
         waiting = Request.objects.filter(state="WAITING_FOR_APPROVAL").latest("id")
@@ -91,7 +94,9 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
             "waiting on others": managers("/?queue=others"),
             "history, none match": managers("/?queue=history&state=EXECUTED"),
             "history": managers("/?queue=history"),
-            "history, filtered": managers("/?queue=history&state=REJECTED&tool=payments.refund_create"),
+            "history, by state and tool": managers("/?queue=history&state=REJECTED&tool=payments.refund_create"),
+            "common term, none match": managers(f"/?q={history.COMMON_TRACE}&state=REJECTED"),
+            "former role, none match": partial(mover.send, "GET", "/?queue=history&agent=history-1"),
             "proposing": agent.ask_for_credit,
             "audit log": auditors("/audit/"),
             "case file": auditors(f"/audit/cases/{settled.id}/"),
@@ -101,6 +106,14 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
         }
         time.sleep(10)  # for the jobs that run at start
         return {name: times(action, 100) for name, action in actions.items()}
+
+
+def _moved_to_finance(gate: Rig, name: str) -> Person:
+    person = person_named(name)
+    person.set_password(PASSWORD)
+    person.save(update_fields=["password"])
+    change_person(person.pk, email=person.email, roles=["finance"], aliases=[], full_name="", by=None)
+    return Person(gate.port, name)
 
 
 def _run(gate: Rig, *words: object, into: Path = Path(os.devnull)) -> tuple[float, float]:
