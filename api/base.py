@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest
 from ninja import NinjaAPI, Router
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
-from ninja.security import HttpBearer
+from ninja.security.base import AuthBase
 
 from api.calls import Caller, Unauthorized, authenticate
 from api.rate_limit import RateLimited
@@ -38,17 +38,20 @@ def caller_of(request: HttpRequest, *, provisionally: bool = False) -> Caller:
         raise
 
 
-class AgentKey(HttpBearer):
-    def __call__(self, request: HttpRequest) -> Caller:
-        return self.authenticate(request, "")
+class AgentKey(AuthBase):
+    openapi_type, openapi_scheme = "http", "bearer"
 
-    def authenticate(self, request: HttpRequest, token: str) -> Caller:
+    def __call__(self, request: HttpRequest) -> Caller:
         return caller_of(request)
+
+
+def is_report(path: str) -> bool:
+    return path.endswith("/report")
 
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        if not request.path.endswith("/report"):
+        if not is_report(request.path):
             return strict_json.parse(request.body)
         # The tool has run, so whatever it returned is taken, with what cannot be stored escaped.
         try:

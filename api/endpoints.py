@@ -34,7 +34,7 @@ from approvals.states import Outcome, State
 from approvals.store import latest
 from common.errors import Conflict
 
-WAIT = "secondkey.wait"  # where a view leaves a long poll for the ASGI application to finish
+WAIT = "secondkey.wait"  # where a view leaves a long poll for the web application to finish
 ARRIVED = "secondkey.arrived"
 
 router = Router(tags=["Agents"])

@@ -9,13 +9,16 @@ from uuid import UUID
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
 from django.urls.converters import UUIDConverter
 from django.utils.log import log_response
 
 from api import endpoints
 from api.responses import problem_for
 
-_ONE_REQUEST = re.compile(f"/api/v1/requests/({UUIDConverter.regex})")
+_ANY_ID = str(UUID(int=0))
+_PROPOSE = reverse("api:propose")
+_ONE_REQUEST = re.compile(reverse("api:get_request", args=[_ANY_ID]).replace(_ANY_ID, f"({UUIDConverter.regex})"))
 
 
 class _Routed(WSGIHandler):
@@ -39,7 +42,7 @@ _routed = _Routed()
 def answer(environ: dict[str, Any]) -> HttpResponseBase:
     """The two busiest views are called directly: routing would take a quarter of their time."""
     method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
-    if method == "POST" and path == "/api/v1/requests":
+    if method == "POST" and path == _PROPOSE:
         return _directly(endpoints.propose, environ)
     if method == "GET" and (one := _ONE_REQUEST.fullmatch(path)):
         return _directly(partial(endpoints.get_request, id=UUID(one[1])), environ)

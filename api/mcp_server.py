@@ -1,10 +1,13 @@
 """MCP over streamable HTTP. Each POST stands alone, so any web process can answer it."""
 
+import asyncio
 import time
+from collections.abc import Mapping, MutableMapping
 from importlib.metadata import version
 from typing import Any
 
 import orjson
+from aiohttp import web
 from django.conf import settings
 from django.http import HttpResponse
 from mcp import MCPError, types
@@ -12,8 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from api import calls, mcp_tools
-from api.asgi_io import Message, Receive, Send, read_body, send_response
+from api import calls, mcp_tools, wire
 from api.responses import problem_for
 from api.threads import off_loop
 from common import strict_json
@@ -21,29 +23,35 @@ from common.errors import Forbidden
 
 VISIT = "secondkey.visit"
 
+Message = MutableMapping[str, Any]
 
-async def application(scope: Message, receive: Receive, send: Send) -> None:
-    arrived, headers = time.monotonic(), {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
+
+async def answer(request: web.BaseRequest) -> web.Response:
+    arrived, headers = time.monotonic(), request.headers
     try:
-        body = await read_body(receive, strict_json.MOST_BYTES)
+        body = await wire.read_body(request, strict_json.MOST_BYTES)
         visit = mcp_tools.Visit(await off_loop(_authenticate, headers), body, arrived, headers.get("traceparent"))
-    except ConnectionAbortedError:
-        return
     except Exception as error:
-        await send_response(_refusal(error), send)
-        return
+        return wire.whole(_refusal(error))
+    return wire.whole(await _through_library(request, visit))
 
-    unread: list[Message] = [{"type": "http.request", "body": body}]
 
-    async def receive_again() -> Message:
-        return unread.pop() if unread else await receive()
-
-    manager = StreamableHTTPSessionManager(_server, json_response=True, stateless=True, json_cancel_on_disconnect=True)
+async def _through_library(request: web.BaseRequest, visit: mcp_tools.Visit) -> HttpResponse:
+    """Which speaks ASGI, and sends each answer whole."""
+    headers = [(name.lower(), value) for name, value in request.raw_headers]
+    scope = {"type": "http", "method": request.method, "path": "/mcp", "headers": headers, VISIT: visit}
+    unread: asyncio.Queue[Message] = asyncio.Queue()
+    unread.put_nowait({"type": "http.request", "body": visit.body})
+    sent: asyncio.Queue[Message] = asyncio.Queue()
+    manager = StreamableHTTPSessionManager(_server, json_response=True, stateless=True)
     async with manager.run():
-        await manager.handle_request({**scope, VISIT: visit}, receive_again, send)
+        await manager.handle_request(scope, unread.get, sent.put)
+    head, body = sent.get_nowait(), sent.get_nowait()["body"]
+    named = {name.decode(): value.decode() for name, value in head["headers"]}
+    return HttpResponse(body, status=head["status"], headers=named)
 
 
-def _authenticate(headers: dict[str, str]) -> calls.Caller:
+def _authenticate(headers: Mapping[str, str]) -> calls.Caller:
     if headers.get("origin", settings.SECONDKEY_URL) != settings.SECONDKEY_URL:  # as MCP requires of a server
         raise Forbidden("A web page on another origin cannot call this server.")
     caller = calls.authenticate(headers.get("authorization", ""))
@@ -81,13 +89,13 @@ async def _list_tools(context: ServerRequestContext[Any], params: object) -> typ
 
 async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
     try:
-        answer = await mcp_tools.call(_visit(context), params.name)
+        told = await mcp_tools.call(_visit(context), params.name)
     except Exception as error:  # as a result, so that the model reads it
-        answer = {"status": "error", "message": _detail(problem_for(error).content)}
+        told = {"status": "error", "message": _detail(problem_for(error).content)}
     return types.CallToolResult(
-        content=[types.TextContent(text=orjson.dumps(answer).decode())],
-        structured_content=answer,
-        is_error=answer["status"] in ("error", "not_done"),
+        content=[types.TextContent(text=orjson.dumps(told).decode())],
+        structured_content=told,
+        is_error=told["status"] in ("error", "not_done"),
     )
 
 

@@ -46,10 +46,9 @@ async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
         return await done
     # Each one that has waited its moment sends the first in line to a thread of its own.
     impatience = loop.call_later(QUICK_SECONDS, partial(_hand_out, however_busy=True))
-    try:
-        return await done
-    finally:
-        impatience.cancel()
+    result = await done  # If this is cancelled, its work stays in line, and so must its impatience.
+    impatience.cancel()
+    return result
 
 
 def _hand_out(*, however_busy: bool = False) -> bool:

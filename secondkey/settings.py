@@ -167,7 +167,7 @@ LOGGING = {
     "loggers": {
         name: {"level": "WARNING", "handlers": [], "propagate": True}
         for name in (
-            *("django", "psycopg", "celery", "kombu", "_granian", "granian", "asyncio", "mcp"),
+            *("django", "psycopg", "celery", "kombu", "aiohttp", "asyncio", "mcp"),
             *("httpx", "httpx2", "httpcore", "httpcore2", "urllib3", "stripe"),
         )
     },

@@ -1,28 +1,32 @@
 import asyncio
-import copy
 import errno
+import logging
 import os
 import resource
 import socket
 import sys
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 
 import uvloop
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from django.conf import settings
-from granian.constants import Interfaces
-from granian.log import LogLevels
-from granian.server.embed.asyncio import Server
 
+from api import waiting
 from common.errors import Refusal
-from secondkey import asgi
+from secondkey.application import Application
 from secondkey.processes import shutdown, tuning
 
-OPEN_REQUESTS = 20_000  # For each process. A waiting agent is an open request.
+IDLE_SECONDS = 30  # for a connection to bring the whole head of its next request
+LONGEST_LINE = 32_768  # in that head
 OPEN_FILES = 65_536
 MOST_PROCESSES = 8  # Past this, one machine's pools would crowd the database.
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Address:
 
 
 def free_address(host: str, port: int) -> Address:
-    """Granian's processes share their port, and would as gladly share it with another gate: so look first."""
+    """Web processes share their port, and would as gladly share it with another gate: so look first."""
     deadline = time.monotonic() + 3  # A gate that was just stopped may still be letting go.
     while True:
         try:
@@ -70,18 +74,30 @@ def default_processes() -> int:
     return max(1, min(len(os.sched_getaffinity(0)) // 2, MOST_PROCESSES)) if sys.platform == "linux" else 1
 
 
-def server(address: Address) -> Server:
-    return Server(
-        asgi.application,
-        address=address.ip,
-        port=address.port,
-        interface=Interfaces.ASGINL,
-        websockets=False,
-        backlog=4096,
-        backpressure=OPEN_REQUESTS,
-        log_level=LogLevels.error,
-        log_dictconfig=copy.deepcopy(settings.LOGGING),
+@asynccontextmanager
+async def serving(address: Address) -> AsyncIterator[None]:
+    """On the way out, waiting agents are answered and requests in flight finish."""
+    server = web.Server(
+        Application(),
+        logger=log,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=IDLE_SECONDS,
+        max_line_size=LONGEST_LINE,
+        max_field_size=LONGEST_LINE,
     )
+    runner = web.ServerRunner(server, shutdown_timeout=settings.SHUTDOWN_SECONDS)
+    await runner.setup()
+    family = socket.AF_INET6 if ":" in address.ip else socket.AF_INET
+    listener = socket.create_server(
+        (address.ip, address.port), family=family, reuse_port=True, dualstack_ipv6=address.ip == "::"
+    )
+    await web.SockSite(runner, listener, backlog=4096).start()
+    try:
+        yield
+    finally:
+        waiting.stop()
+        await runner.cleanup()
 
 
 def run(address: Address) -> None:
@@ -94,11 +110,15 @@ def run(address: Address) -> None:
 
 
 async def _serve(address: Address) -> None:
-    loop, granian = asyncio.get_running_loop(), server(address)
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    shutdown.on_signal(lambda: loop.call_soon_threadsafe(stopping.set))
+    async with serving(address):
+        await stopping.wait()
 
-    def stop() -> None:
-        granian.stop()  # type: ignore[no-untyped-call]
-        asgi.stop()
 
-    shutdown.on_signal(lambda: loop.call_soon_threadsafe(stop))
-    await granian.serve()
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A caller who hangs up is no news, and the error for a malformed request quotes it, key and all."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionError | HttpProcessingError))
+
+
+log.addFilter(_is_our_fault)

@@ -182,3 +182,11 @@ def test_calls_that_wait_hold_no_thread(door, client, gate, cast, monkeypatch):
     until(lambda: len(waiting._listener._waiters.get(pending["request_id"], ())) == len(waits), 15)
     gate.reject(request_of(pending), cast.manager, note="No.")
     assert {wait.result().structured_content["state"] for wait in waits} == {"REJECTED"}
+
+
+def test_a_request_for_a_stream_of_notifications_is_refused_at_once(door):
+    about = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    params = {"notifications": {"toolsListChanged": True}, "_meta": about}
+    listen = {"jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen", "params": params}
+    headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "subscriptions/listen"}
+    assert post(door, json.dumps(listen), **headers).json()["error"]["message"] == "Method not found"

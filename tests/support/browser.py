@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+from contextlib import contextmanager
 
 import pytest
+import uvloop
 
 from tests.support import programs
 from tests.support.waiting import until
@@ -38,24 +40,34 @@ def page(browser):
     assert not problems
 
 
-@pytest.fixture(scope="session")
-def site_address():
-    from secondkey import asgi
+@contextmanager
+def served():
     from secondkey.processes import web
 
-    address = web.free_address("127.0.0.1", 0)
-    loop, server = asyncio.new_event_loop(), web.server(address)
-    thread = threading.Thread(target=loop.run_until_complete, args=[server.serve()], daemon=True)
+    address, stopping = web.free_address("127.0.0.1", 0), threading.Event()
+
+    async def serve():
+        async with web.serving(address):
+            await asyncio.to_thread(stopping.wait)
+
+    thread = threading.Thread(target=uvloop.run, args=[serve()], daemon=True)
     thread.start()
-    yield address
-    loop.call_soon_threadsafe(server.stop)
-    loop.call_soon_threadsafe(asgi.stop)
-    thread.join(10)
+    try:
+        yield address
+    finally:
+        stopping.set()
+        thread.join(10)
+
+
+@pytest.fixture(scope="session")
+def site_address():
+    with served() as address:
+        yield address
 
 
 @pytest.fixture
 def live_site(db, site_address, settings):
-    """The address of secondkey.asgi on this test's database and settings. No worker runs."""
+    """The address of the web application on this test's database and settings. No worker runs."""
     settings.SECONDKEY_URL = site_address.url
     until(site_address.is_healthy)
     return site_address.url
