@@ -26,6 +26,13 @@ THREADS_PER_LANE = 8
 THREADS_PER_LOCAL_LANE = 2  # it waits on nothing but our own database, where more would only queue for the chain
 LINGER_SECONDS = READ_TIMEOUT_SECONDS - 1
 
+# Not by id: a plan made while the table was small would go on reading all of it, in the primary key's order.
+_NEXT_ON_TARGET = """
+SELECT id, lane FROM approvals_request
+WHERE md5(target) = md5($1) AND target IS NOT NULL AND state = 'APPROVED' AND NOT run_by_agent
+ORDER BY created_at LIMIT 1
+"""
+
 log = logging.getLogger(__name__)
 _stopping = threading.Event()
 _seats: dict[tuple[str, int], threading.Semaphore] = {}
@@ -50,12 +57,7 @@ def wake(lane: str, request_ids: Sequence[UUID]) -> bool:
 
 
 def wake_next_on_target(finished: Request) -> None:
-    found = sql.row(
-        "SELECT id, lane FROM approvals_request WHERE state = 'APPROVED' AND target = $1 AND NOT run_by_agent"
-        " ORDER BY id LIMIT 1",
-        finished.target,
-    )
-    if found:
+    if found := sql.row(_NEXT_ON_TARGET, finished.target):
         wake(found[1], [found[0]])
 
 

@@ -32,8 +32,9 @@ SELECT id FROM approvals_request
 WHERE state IN ('WAITING_FOR_APPROVAL', 'APPROVED') AND expires_at <= (SELECT gate_now())
 ORDER BY expires_at LIMIT {BATCH}
 """
+# Written so that the planner cannot use an index by state, and read all that are waiting.
 _OVERDUE = f"""
-SELECT id FROM approvals_request WHERE due_at <= (SELECT gate_now()) AND state = 'WAITING_FOR_APPROVAL'
+SELECT id FROM approvals_request WHERE due_at <= (SELECT gate_now()) AND state || '' = 'WAITING_FOR_APPROVAL'
 ORDER BY due_at LIMIT {BATCH}
 """
 

@@ -167,6 +167,12 @@ class Request(models.Model):
                 condition=Q(state="WAITING_FOR_APPROVAL"),
                 name="request_by_open_roles",
             ),
+            models.Index(
+                MD5("target"),
+                "created_at",
+                condition=Q(state="APPROVED", run_by_agent=False, target__isnull=False),
+                name="request_next_on_target",
+            ),
             models.Index(fields=["tool", "changed_at"], condition=Q(state="REJECTED"), name="request_rejected"),
             models.Index(fields=["probation"], condition=Q(probation__isnull=False), name="request_on_probation"),
             models.Index(fields=["undo_of"], condition=Q(undo_of__isnull=False), name="request_undoing"),

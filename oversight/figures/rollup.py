@@ -16,8 +16,8 @@ BATCH = 50_000  # audit entries
 LAST_REPORT = timedelta(seconds=5)
 CAPS_SETTLE = timedelta(days=2)
 
-# A plan is kept as its tables grow, and none of these statements runs long enough to repay compiling it.
-_PREPARE = "SELECT gate_now(), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+# A bitmap scan would find each vote's predecessor by reading and sorting all of them.
+_PREPARE = "SELECT gate_now(), set_config('enable_bitmapscan', 'off', true)"
 _LAST_READY = """
 SELECT seq FROM audit_entry WHERE seq > $1 AND seq <= $2 AND NOT (at > $3 AND at <= $4) ORDER BY seq DESC LIMIT 1
 """

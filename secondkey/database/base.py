@@ -7,9 +7,18 @@ import psycopg
 from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool
 
+# A prepared statement's plan is kept, as is a trigger's. One that read a whole table, because it was small then, would
+# go on doing so through a burst of work, until the next ANALYZE. Nothing here runs long enough to repay compiling it.
+_KEEP_TO_INDEXES = "SET enable_seqscan = off; SET jit = off"
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
     pool: ConnectionPool | None
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        super()._configure_connection(connection)  # type: ignore[misc]
+        connection.execute(_KEEP_TO_INDEXES)
+        return True
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         while True:

@@ -246,3 +246,11 @@ def test_a_worker_that_dies_after_committing_is_picked_up_when_its_lease_ends(ga
 def test_the_outcome_of_a_call_is_recorded_whatever_its_reply_holds(payer, bank, reply):
     bank.faults.append((200, reply))
     assert payer.after_work(payer.agent.propose("notify", {}))["state"] == "EXECUTED"
+
+
+def test_the_oldest_request_on_a_target_is_woken_when_that_is_free(payer, redis_client):
+    to = payer.account()
+    first, _, second, _ = payer.transfer(1, to), payer.transfer(2), payer.transfer(3, to), payer.transfer(4, to)
+    redis_client.flushall()
+    work_on(id_of(first))
+    assert redis_client.zrange("secondkey:lane:bank", 0, -1) == [second["id"].encode()]
