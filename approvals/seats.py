@@ -1,6 +1,5 @@
 """Who can fill which of a request's seats, and which votes still stand."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -115,7 +114,7 @@ class Seats:
         most = min(len(votes), sum(self.needed.values()))
         best: list[Seated] = []
 
-        def search(index: int, seated: list[Seated], free: Counter[str], used: frozenset[int]) -> None:
+        def search(index: int, seated: list[Seated], free: dict[str, int], used: frozenset[int]) -> None:
             nonlocal best
             if len(seated) > len(best):
                 best = seated
@@ -127,11 +126,12 @@ class Seats:
                 if ground.delegation_id:
                     persons.add(self._delegations[ground.delegation_id].giver_id)
                 for seat in free if used.isdisjoint(persons) else ():
-                    if ground.role == seat or (ground.role == self.stand_in and seat in self._stand_in_seats):
+                    stands_in = ground.role == self.stand_in and seat in self._stand_in_seats
+                    if free[seat] and (ground.role == seat or stands_in):
                         taken = Seated(seat, voter_id, ground)
-                        search(index + 1, [*seated, taken], free - Counter([seat]), used | persons)
+                        search(index + 1, [*seated, taken], free | {seat: free[seat] - 1}, used | persons)
             search(index + 1, seated, free, used)
 
         if votes:
-            search(0, [], Counter(self.needed), frozenset())
+            search(0, [], self.needed, frozenset())
         return best

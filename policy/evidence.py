@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from common.money import format_money
@@ -145,6 +146,7 @@ def _default_consequence(tool: Tool) -> str:
     return f"{who}, with exactly these arguments.{ending}"
 
 
+@lru_cache(maxsize=1024)
 def _label(name: str) -> str:
     return re.sub(r"[_.\-]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().capitalize()
 

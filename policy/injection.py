@@ -55,6 +55,7 @@ _CUES = (
         r"\b(?:note|message|attention|if you are)(?: to| for)? (?:the |an |any )?(?:ai|llm)\b",
     ),
 )
+_WORDS = {word for _, words, _ in _CUES for word in words}
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
 _LOOKALIKES = dict(zip("аеіорсухѕјοιν’", "aeiopcyxsjoiv'", strict=True))
 
@@ -63,8 +64,9 @@ def injection_score(texts: Iterable[str]) -> float:
     """From 0 to 1. Each kind of cue counts once, however often it appears."""
     text = _normal(" . ".join(texts))
     innocent = 1.0
-    for weight, words, pattern in _CUES:
-        if any(word in text for word in words) and re.search(pattern, text):
+    present = set(filter(text.__contains__, _WORDS))
+    for weight, words, pattern in _CUES if present else ():
+        if not present.isdisjoint(words) and re.search(pattern, text):
             innocent *= 1 - weight
     return round(1 - innocent, 3)
 

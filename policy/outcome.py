@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from policy.evidence import outline
@@ -20,15 +21,15 @@ DEFAULT_MESSAGES = {
 
 class Afterwards:
     def __init__(self, identity: Identity, action: Action, facts: Facts, policy: Policy, now: datetime) -> None:
-        self._scope = Scope(identity, action, facts, policy, now)
-        self._tool = self._scope.definition
+        self._scope = partial(Scope, identity, action, facts, policy, now)
+        self._action, self._tool = action, policy.tools[action.tool].definition
 
     def judge(self, result: Any, before: Any) -> Finding:
         """What a read-back shows, given the same read from before the call."""
         if result is None:
             return Finding.ABSENT
         if verify := self._tool.verify:
-            scope = self._scope.after_the_call(result)
+            scope = self._scope().after_the_call(result)
             tests = {
                 Finding.SUCCEEDED: verify.succeeded,
                 Finding.PENDING: verify.pending,
@@ -42,27 +43,27 @@ class Afterwards:
 
     def returns(self, result: Any) -> Any:
         """Raises ExpressionError."""
-        return self._scope.after_the_call(result).data(self._tool.returns) if self._tool.returns else None
+        return self._scope().after_the_call(result).data(self._tool.returns) if self._tool.returns else None
 
     def message(self, key: str, result: Any, expires_at: datetime | None) -> str:
         for name, text in self._tool.messages.items():
             if name == key:
                 with suppress(ExpressionError):
-                    return self._scope.after_the_call(result, expires_at).text(text)
+                    return self._scope().after_the_call(result, expires_at).text(text)
         return DEFAULT_MESSAGES[key]
 
     def offer(self) -> dict[str, Any] | None:
         """The arguments to propose instead, which have still to pass the policy."""
         if self._tool.offer:
             with suppress(ExpressionError):
-                return self._scope.action.arguments | self._scope.fill(self._tool.offer, {})
+                return self._action.arguments | self._scope().fill(self._tool.offer, {})
         return None
 
     def outline(self) -> tuple[str, dict[str, str]]:
-        return outline(self._scope)
+        return outline(self._scope())
 
     def undo(self, result: Any) -> Action:
         """Raises ExpressionError."""
         if not (undo := self._tool.undo):
-            raise ExpressionError(f"{self._scope.tool.name} has no undo.")
-        return Action(undo.tool, self._scope.after_the_call(result).fill(undo.values, self._scope.action.arguments))
+            raise ExpressionError(f"{self._action.tool} has no undo.")
+        return Action(undo.tool, self._scope().after_the_call(result).fill(undo.values, self._action.arguments))

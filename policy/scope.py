@@ -3,7 +3,7 @@
 import hashlib
 import re
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
 from cel_expr_python import cel
 
@@ -54,11 +54,11 @@ class Scope:
         self._timestamps, self._durations = _NOW, _NONE
         self._activation: cel.Activation | None = None
 
-    def after_the_call(self, result: Any, expires_at: datetime | None = None) -> "Scope":
-        scope = Scope(self.identity, self.action, self.facts, self.policy, self.now)
-        scope._values |= {"result": result, EXPIRY: expires_at}
-        scope._weight += weight(result)
-        return scope
+    def after_the_call(self, result: Any, expires_at: datetime | None = None) -> Self:
+        """Only for a scope that has evaluated nothing yet."""
+        self._values |= {"result": result, EXPIRY: expires_at}
+        self._weight += weight(result)
+        return self
 
     def value(self, expr: Expr) -> Any:
         # Half of all expressions only select a field, which takes a tenth of the time here.
