@@ -53,11 +53,10 @@ def authenticate(authorization: str, *, provisionally: bool = False) -> Caller:
     if scheme.lower() != "bearer" or not secret.isascii():
         raise Unauthorized
     secret = secret.strip()
-    if not (provisionally and live_key(epoch := recent_epoch(), secret)):
-        epoch = current_epoch()
-    caller = Caller(secret, _key(secret, epoch), epoch)
-    rate_limit.count_call(caller.key.agent_id)
-    return caller
+    if not (provisionally and (key := live_key(epoch := recent_epoch(), secret))):
+        key = _key(secret, epoch := current_epoch())
+    rate_limit.count_call(key.agent_id)
+    return Caller(secret, key, epoch)
 
 
 def propose(

@@ -21,7 +21,7 @@ async def read_body(request: web.BaseRequest, most_bytes: int) -> bytes:
         request.writer.output_size = 0  # the answer itself has not begun
     body = bytearray()
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(None if request.content.is_eof() else BODY_SECONDS):
             while len(body) <= most_bytes and not request.content.at_eof():
                 body += await request.content.readany()
     except (OSError, HttpProcessingError, web.RequestPayloadError):

@@ -2,8 +2,6 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -17,7 +15,7 @@ from policy.terms import Call
 # Far fewer than a web process has threads, so a connector that hangs cannot use them all up.
 MOST_READS_AT_ONCE = 64
 
-_reading: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(MOST_READS_AT_ONCE))
+_reading: dict[str, set[int]] = defaultdict(set)  # the threads that wait on each connector
 
 
 def stored(call: Call | None) -> StoredCall | None:
@@ -53,16 +51,11 @@ def timeout_of(name: str) -> timedelta:
 
 
 def read(call: Call, traceparent: str | None) -> Any:
-    with _turn(call.connector):
-        return reach(call.connector).read(call.operation, call.values, traceparent)
-
-
-@contextmanager
-def _turn(name: str) -> Iterator[None]:
-    turns = _reading[name]
-    if not turns.acquire(blocking=False):
-        raise Unavailable(f"{name} already has {MOST_READS_AT_ONCE} reads unanswered.")
+    unanswered, me = _reading[call.connector], threading.get_ident()
+    unanswered.add(me)
     try:
-        yield
+        if len(unanswered) > MOST_READS_AT_ONCE:
+            raise Unavailable(f"{call.connector} already has {MOST_READS_AT_ONCE} reads unanswered.")
+        return reach(call.connector).read(call.operation, call.values, traceparent)
     finally:
-        turns.release()
+        unanswered.remove(me)

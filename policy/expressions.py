@@ -68,7 +68,7 @@ class Expr(_FromText):
         if padded := re.search(r"(?<![\w.+-])0\d+\b", self._code):
             raise ValueError(f"""CEL would drop the zero of {padded[0]}. For text, write '"{padded[0]}"'.""")
         self.program, self.names, self.tree, self.affordable_below = _compile(self.source, self._code)
-        self.path = syntax.path_of(self.tree)
+        self.path, self.needs = syntax.path_of(self.tree), syntax.needed_by(self.tree)
 
     def fields(self, name: str) -> set[str | None]:
         """The fields that it selects from a variable, with None for any other use of it."""

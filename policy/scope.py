@@ -72,6 +72,8 @@ class Scope:
         for name in expr.names:
             if name not in self._values and not self._derive(name):
                 lacking.append(name)
+        if len(lacking) == 1 and lacking[0] in expr.needs:  # CEL would take far longer to say the same
+            raise self._failures[lacking[0]]
         if self._weight > expr.affordable_below and not is_affordable(expr.tree, self._values):
             raise _failure(expr, "on values this large it could take too much memory or time")
         try:

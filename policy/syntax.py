@@ -63,6 +63,24 @@ def path_of(node: Node) -> tuple[str, ...]:
     return ()
 
 
+def needed_by(node: Node) -> frozenset[str]:
+    """Names without which it has no value, whatever the others hold. It may leave some out."""
+    match node:
+        case {"name": {"name": name}}:
+            return frozenset([name])
+        case {"select": {"operand": operand}}:
+            return needed_by(operand)
+        case {"call": {"function": "_&&_" | "_||_", "arguments": [left, right]}}:  # either side can decide
+            return needed_by(left) & needed_by(right)
+        case {"call": {"function": "_?_:_", "arguments": [condition, _, _]}}:
+            return needed_by(condition)
+        case {"call": {"function": "_==_" | "_!=_" | "_<_" | "_<=_" | "_>_" | "_>=_" | "!_", "arguments": operands}}:
+            return frozenset().union(*map(needed_by, operands))
+        case {"loop": {"range": over}}:
+            return needed_by(over)
+    return frozenset()
+
+
 def _fields(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
     end = 0
     while (start := end) < len(data):

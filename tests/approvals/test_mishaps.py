@@ -1,16 +1,20 @@
 """What nobody planned for must cost one request some time, and nothing else."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 
 import pytest
 
-from approvals import incidents, recover, start, sweep
+from approvals import calls, incidents, recover, start, sweep
 from approvals.execute import work_on
 from approvals.models import CapCounter, Severity
 from approvals.restore import _doubt
 from connectors import registry
+from connectors.base import Unavailable
+from policy.terms import Call
 from tests.cast import id_of
+from tests.support.waiting import until
 
 
 def broken(*_, **__):
@@ -105,3 +109,16 @@ def test_identical_allowed_reads_do_not_get_in_each_others_way(gate, payer, at_o
     monkeypatch.setattr("approvals.transition.MOST_TRIES", 1)
     read = partial(payer.agent.propose, "statement", {"id": payer.account()})
     assert [each["state"] for each in at_once(*[read] * 6)] == ["EXECUTED"] * 6
+
+
+def test_reads_that_hang_take_only_so_many_threads_and_then_give_them_back(payer, bank, monkeypatch):
+    monkeypatch.setattr(calls, "MOST_READS_AT_ONCE", 2)
+    read = partial(calls.read, Call("bank", "GET /accounts/{id}", {"id": payer.account()}), None)
+    bank.read_faults += ["hang", "hang"]
+    with ThreadPoolExecutor(2) as threads:
+        threads.submit(read), threads.submit(read)
+        until(lambda: not bank.read_faults)
+        with pytest.raises(Unavailable, match="2 reads unanswered"):
+            read()
+        bank.release.set()
+    assert read()["status"] == "open"

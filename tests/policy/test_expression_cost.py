@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from cel_expr_python import cel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -123,3 +124,27 @@ def test_too_many_loops_within_loops_are_refused_when_the_file_is_read():
 @pytest.mark.parametrize(("source", "value"), [("args.a.b", 1), ("has(args.a.b)", True), ("args.a", {"b": 1})])
 def test_selecting_a_field_gives_its_value(source, value):
     assert repr(value_of(source, a={"b": 1})) == repr(value)
+
+
+_LEAVES = st.sampled_from(["lacking", "lacking.x", "has(lacking.x)", "given", "given.x", "true", "false", "null", "[]"])
+_FORMS = ["({} && {})", "({} || {})", "({} == {})", "({} != {})", "({} < {})", "(!({} >= {}))", "({} ? {} : true)"]
+_FORMS += ["(given.x ? {} : {})", "({}).exists(each, {})", "({}).map(each, {})"]
+
+
+@settings(max_examples=400, deadline=None)
+@given(
+    st.recursive(_LEAVES, lambda part: st.builds(str.format, st.sampled_from(_FORMS), part, part), max_leaves=5),
+    st.sampled_from([{"x": True}, {"x": False}, {}, [], None]),
+)
+def test_a_fact_is_asked_for_early_only_where_cel_could_not_do_without_it(source, value):
+    try:
+        expr = Expr(source)
+    except ValueError:
+        return
+    if "lacking" in expr.needs:
+        assert expr.program.eval(data={"given": value}).type() == cel.Type.ERROR
+
+
+def test_a_fact_that_every_branch_reads_is_needed():
+    assert Expr("order != null && order.customer_id == subject").needs == {"order"}
+    assert Expr("args.cents < 100 || order.total > 0").needs == set()
