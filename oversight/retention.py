@@ -57,6 +57,8 @@ TEXT_ELSEWHERE = [
 # resend would run again.
 _NO_FINGERPRINT = f"'{UUID(int=0)}'"
 _ERASED = "request_id IN (SELECT id FROM approvals_request WHERE erased_at IS NOT NULL)"
+# The statistics date from before the erasure. Expecting few erased requests, the planner would read a table for each.
+_IN_ONE_PASS = "SELECT set_config('enable_nestloop', 'off', true), set_config('enable_seqscan', 'on', true)"
 _SWEEPS = [
     f"DELETE FROM approvals_term WHERE {_ERASED}",
     f"UPDATE approvals_proposalkey SET fingerprint = {_NO_FINGERPRINT}"
@@ -81,14 +83,16 @@ def erase(
         with snapshot() as database:
             altered = {id for id, _ in check_these(database, [request.id for request in page]).problems}
         # Erasing one that was altered would destroy the evidence, and leave it verifying.
-        fate_of = {each: Fate.ALTERED if str(each.id) in altered else _fate(each, epoch) for each in page}
+        last = _last_successors(page)
+        fate_of = {
+            each: Fate.ALTERED if str(each.id) in altered else _fate(each, last[each.id], epoch) for each in page
+        }
         if not rehearse and (ready := [each for each in page if fate_of[each] is Fate.ERASED]):
             fate_of |= dict.fromkeys(_erase_these(ready, cause), Fate.OPEN)
         fates.update(fate_of.values())
         progress(len(page))
     if not rehearse:
-        for statement in _SWEEPS:
-            sql.rows(f"WITH swept AS ({statement}) SELECT")
+        _sweep()
         _end_sessions(subject)
         catch_up()  # which takes their subjects out of the figures
     return fates
@@ -108,9 +112,17 @@ def _pages(before: datetime | None, subject: str | None) -> Iterator[list[Reques
         page = list(ordered.filter(id__gt=page[-1].id)[:PAGE])
 
 
-def _fate(request: Request, epoch: Epoch) -> Fate:
+def _last_successors(page: list[Request]) -> dict[UUID, Request]:
+    """Each request's, or itself. Newest first, so that a chain is followed once and not from each of its links."""
+    last: dict[UUID, Request] = {}
+    for request in reversed(page):
+        successor = request.successor_id
+        last[request.id] = (last.get(successor) or latest(load(successor))) if successor else request
+    return last
+
+
+def _fate(request: Request, last: Request, epoch: Epoch) -> Fate:
     # A repeat is recognised by a predecessor's fingerprint too, and judged by how its last successor ended.
-    last = latest(load(request.successor_id)) if request.successor_id else request
     if last.state in OPEN or request.due_at:
         return Fate.OPEN
     if vars(request)["in_incident"]:
@@ -143,6 +155,13 @@ def _erase_these(requests: list[Request], cause: str) -> list[Request]:
 def _erased_entry(request: Request, cause: str) -> chain.NewEntry:
     kept = kept_digest(request.agent.name, request.tool, request.amount_minor, request.currency)
     return entry(request, Event.PAYLOAD_ERASED, OPERATOR, {"cause": cause, "kept": kept})
+
+
+@transaction.atomic
+def _sweep() -> None:
+    sql.rows(_IN_ONE_PASS)
+    for statement in _SWEEPS:
+        sql.rows(f"WITH swept AS ({statement}) SELECT")
 
 
 def _end_sessions(subject: str | None) -> None:

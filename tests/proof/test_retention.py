@@ -2,14 +2,18 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 
 from approvals import incidents, questions
 from approvals.models import IncidentNote, Request, Severity
+from approvals.store import load
 from approvals.supersede import Cause, supersede
 from audit.models import Entry
 from common import sql
+from oversight import retention
 from oversight.retention import Fate, erase
 from oversight.verification.verify import verify
+from tests.console.test_queue_scale import copy_request
 
 POLICY = """
 policy: notes
@@ -161,3 +165,42 @@ def test_a_successor_still_opens_once_its_predecessor_is_erased(bot, gate, cast,
     for request in (gate.load(replaced), successor):
         assert client.get(f"/requests/{request.id}/").status_code == 200
     assert bot.read(replaced, follow=1)["state"] == "REJECTED"
+
+
+def test_the_search_terms_are_read_once_however_many_requests_are_erased(bot, gate, clock, superuser, monkeypatch):
+    for number in range(20):
+        paid(bot, f"cus_{number}")
+    clock.advance(timedelta(hours=4))
+    kept = paid(bot, "recent")
+    copy_request(superuser, kept, 500, minutes_earlier=0)
+    superuser.execute(
+        "INSERT INTO approvals_term (term, request_id) SELECT 'term-' || n, %s FROM generate_series(1, 5000) n",
+        [kept["id"]],
+    )
+    superuser.execute("ANALYZE approvals_request, approvals_term")
+    scans = "SELECT seq_scan + idx_scan FROM pg_stat_xact_user_tables WHERE relname = 'approvals_term'"
+    sweep, counts = retention._sweep, []
+
+    @transaction.atomic
+    def counted_sweep():
+        before = sql.value(scans)
+        sweep()
+        counts.append(sql.value(scans) - before)
+
+    monkeypatch.setattr(retention, "_sweep", counted_sweep)
+    assert erase(before=sql.now() - timedelta(hours=1)) == {Fate.ERASED: 20}
+    assert counts == [1]
+
+
+def test_a_chain_of_successors_is_followed_once_and_not_from_each_link(bot, gate, clock, statements):
+    request = gate.load(bot.propose("pay", {"to": "somebody", "cents": 500}, "cus_1"))
+    sent = []
+    for _ in range(2):
+        for _ in range(5):
+            clock.advance(timedelta(seconds=1))
+            request = load(supersede(request, Cause.POLICY_CHANGED).id)
+        statements.clear()
+        assert set(erase(subject="cus_1", rehearse=True)) == {Fate.OPEN}
+        sent.append(len(statements))
+
+    assert sent[1] <= sent[0]
