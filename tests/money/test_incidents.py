@@ -2,13 +2,16 @@ from datetime import timedelta
 
 import pytest
 
+from accounts.models import Person
 from approvals import incident_work as work
-from approvals.incident_access import visible_to
+from approvals.delegations import delegate
+from approvals.incident_access import may_own, possible_owners, request_of, visible_to
 from approvals.incidents import raise_finding
 from approvals.models import Incident, Severity
 from approvals.recover import record_outcome
 from audit.epoch import current_epoch
 from audit.models import Entry
+from common import sql
 from common.errors import Conflict, Forbidden, NotFound, Refusal
 from notifications.jobs import notify
 from tests.cast import id_of
@@ -106,3 +109,20 @@ def test_the_list_is_paged_and_odd_addresses_are_refused(cast):
     statuses["reconciliation/?page=x"] = 200
     assert {path: admin.get(f"/incidents/{path}").status for path in statuses} == statuses
     assert post(cast.admin, f"/incidents/{10**30}/reopen/").status == 404
+
+
+def test_the_owners_on_offer_are_those_who_may_own_it_and_cost_no_query_each(gate, cast, incident, statements):
+    for taker in (cast.outsider, cast.finance):
+        delegate(cast.manager, taker, "support_manager", ends_at=sql.now() + timedelta(days=1), by=None)
+    Person.objects.bulk_create(
+        Person(username=f"admin-{n}", email=f"admin-{n}@example.com", roles=["admin"], is_active=n > 0)
+        for n in range(20)
+    )
+    Person.objects.create(username="nobody", email="nobody@example.com")
+    about = request_of(incident)
+
+    for request in (None, about):
+        expected = {each for each in Person.objects.all() if may_own(each, request, about.epoch)}
+        statements.clear()
+        assert set(possible_owners(request, about.epoch)) == expected > {cast.outsider, cast.finance, cast.admin}
+        assert len(statements) <= 1
