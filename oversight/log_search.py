@@ -1,4 +1,4 @@
-"""Finding events in the log. Every search runs along an index, so it takes as long at ten million as at ten."""
+"""Finding events in the log. Every search runs along an index, and only one by trace can grow: with that trace."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,12 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from approvals.models import Request
+from approvals.models.request import Requests
 from approvals.states import State
 from audit.links import LAST_SEQ
 from audit.models import Entry
 from common import sql
 
 PAGE = 50
+FIRST_LOOK = 500  # events, when searching by trace
 
 # Events are stamped under the chain's lock, so `at` rises with `seq`, and halving finds a time with no index on it.
 _FIRST_AT_OR_AFTER = """
@@ -25,6 +27,7 @@ WITH RECURSIVE span (low, high) AS (
 )
 SELECT max(low) FROM span
 """
+_LATEST = f"SELECT seq, request_id FROM audit_entry WHERE seq >= $1 AND seq < $2 ORDER BY seq DESC LIMIT {FIRST_LOOK}"
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,21 @@ def search_log(search: Search) -> tuple[list[Found], int | None]:
     """Newest first, and the `before` of the next page if there is one."""
     low = sql.value(_FIRST_AT_OR_AFTER, search.since) if search.since else 0
     high = min(search.before or LAST_SEQ, sql.value(_FIRST_AT_OR_AFTER, search.until) if search.until else LAST_SEQ)
+    entries = _among_the_latest(search, low, high) or _between(search, low, high, Request.objects.all())
+    return _with_details(entries[:PAGE]), entries[PAGE - 1].seq if len(entries) > PAGE else None
+
+
+def _among_the_latest(search: Search, low: int, high: int) -> list[Entry]:
+    """A whole page or nothing. An agent that gives all its requests one trace fills it, with no need to list them."""
+    if not search.trace:
+        return []
+    latest = sql.rows(_LATEST, low, high)
+    requests = Request.objects.filter(id__in={request_id for _, request_id in latest})
+    entries = _between(search, latest[-1][0], high, requests) if latest else []
+    return entries if len(entries) > PAGE else []
+
+
+def _between(search: Search, low: int, high: int, requests: Requests) -> list[Entry]:
     # Each order is one that only the fitting index can give. Left to choose, the planner may read the log backwards.
     conditions, order = ["seq >= %s AND seq < %s"], "seq DESC"
     parameters: list[object] = [low, high]
@@ -56,17 +74,16 @@ def search_log(search: Search) -> tuple[list[Found], int | None]:
         order = "actor DESC, seq DESC"
     if search.request or search.trace:
         conditions.append("request_id = ANY(%s::uuid[])")
-        parameters.append(_requests(search))
+        parameters.append(_requests(search, requests))
         order = "seq + 0 DESC"
     statement = f"SELECT * FROM audit_entry WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT {PAGE + 1}"
-    entries = list(Entry.objects.raw(statement, parameters))
-    return _with_details(entries[:PAGE]), entries[PAGE - 1].seq if len(entries) > PAGE else None
+    return list(Entry.objects.raw(statement, parameters))
 
 
-def _requests(search: Search) -> list[UUID | None]:
+def _requests(search: Search, among: Requests) -> list[UUID | None]:
     if not search.trace:
         return [search.request]
-    traced = Request.objects.mentioning(search.trace).filter(trace_id__iexact=search.trace)
+    traced = among.mentioning(search.trace).filter(trace_id__iexact=search.trace)
     return list((traced.filter(id=search.request) if search.request else traced).values_list("id", flat=True))
 
 

@@ -2,14 +2,16 @@ from datetime import timedelta
 
 import pytest
 from bs4 import BeautifulSoup
+from django.db import transaction
 
-from approvals.models import Incident
+from approvals.models import Incident, Request
 from audit import chain, checkpoints
 from audit.events import GATE, Event
 from audit.models import Entry
-from oversight.log_search import Search, search_log
+from oversight.log_search import FIRST_LOOK, Search, search_log
 from oversight.verification import rounds
 from tests.console.pages import check_page, sign_in
+from tests.console.test_queue_scale import copy_request, rows_read
 
 
 @pytest.fixture
@@ -119,3 +121,22 @@ def test_the_pages_are_accessible_and_keep_text_as_text(history, gate, cast, cli
     page.emulate_media(media="print")
     assert not page.get_by_role("link", name="Signed JSON").is_visible()
     assert page.get_by_text("Approved by").is_visible()
+
+
+def test_a_trace_of_thousands_of_requests_is_paged_without_reading_them_all(history, superuser):
+    copy_request(superuser, history.approved, 3000, minutes_earlier=1, subject="'trace-1'")
+    superuser.execute("ANALYZE approvals_request, approvals_term")
+    traced = list(Request.objects.filter(trace_id="Trace-1").order_by("id").values_list("id", flat=True))
+    chain.append(*(chain.entry(Event.REMINDED, GATE, request_id=each) for each in traced[:60]))
+    chain.append(*[chain.entry(Event.SIGNED_IN, GATE)] * (FIRST_LOOK - 55))
+    expected = seqs(request_id__in=traced)
+
+    with transaction.atomic():
+        already = rows_read()
+        first, before = search_log(Search(trace="trace-1"))
+        assert rows_read() - already < 3 * FIRST_LOOK
+    second, _ = search_log(Search(trace="trace-1", before=before))
+    assert [each.entry.seq for each in first + second] == expected
+
+    chain.append(*[chain.entry(Event.SIGNED_IN, GATE)] * 20)  # so that the latest events hold less than a page
+    assert search_log(Search(trace="trace-1")) == (first, before)
