@@ -1,6 +1,8 @@
 """Handing over a role. People see their own delegations, and admins and auditors everybody's."""
 
+from collections.abc import Container
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from django import forms
@@ -18,8 +20,9 @@ from approvals.access import oversees
 from approvals.models import Delegation
 from audit.epoch import Epoch
 from common.errors import NotFound
-from console.forms import Form
+from console.forms import Form, Menu
 from console.pages import Visit, epoch_of, guard, signed_in, zone_names, zone_of
+from console.paging import page_of
 from console.signin.recency import require_recent_proof
 from console.templatetags.ui import words
 
@@ -50,11 +53,13 @@ class LocalTime(forms.DateTimeField):
 
 
 class HandOverForm(Form):
-    role = forms.ChoiceField()
-    taker = forms.ChoiceField(label="Hand it to", help_text="They cannot pass it on, or decide your own requests.")
+    role = forms.ChoiceField(widget=Menu)
+    taker = forms.ChoiceField(
+        label="Hand it to", widget=Menu, help_text="They cannot pass it on, or decide your own requests."
+    )
     starts_at = LocalTime(label="From", required=False, help_text="Empty means now.")
     ends_at = LocalTime(label="Until", help_text=f"At most {delegations.LONGEST.days} days later.")
-    zone = forms.ChoiceField(label="Time zone of these times")
+    zone = forms.ChoiceField(label="Time zone of these times", widget=Menu)
 
     def __init__(self, request: Visit) -> None:
         super().__init__(request.POST if request.method == "POST" else None, initial={"zone": zone_of(request)})
@@ -90,9 +95,12 @@ def _named(person: Person) -> str:
 def overview(request: Visit) -> HttpResponse:
     epoch, theirs = epoch_of(request), _seen_by(request.user)
     not_over = Q(revoked_at=None, ends_at__gt=epoch.now)
+    page = page_of(request, theirs.filter(not_over).order_by("starts_at", "id"))
+    line = partial(_line, person=request.user, epoch=epoch, in_force=delegations.in_force(epoch))
     context = {
-        "present": [_line(each, request.user, epoch) for each in theirs.filter(not_over).order_by("starts_at", "id")],
-        "ended": [_line(each, request.user, epoch) for each in theirs.exclude(not_over).order_by("-id")[:MOST_ENDED]],
+        "page": page,
+        "present": [line(each) for each in page],
+        "ended": [line(each) for each in theirs.exclude(not_over).order_by("-id")[:MOST_ENDED]],
         "can_hand_over": _can_hand_over(request.user),
     }
     return render(request, "console/delegations.html", context)
@@ -130,12 +138,12 @@ def _seen_by(person: Person) -> QuerySet[Delegation]:
     return everybodys if oversees(person) else everybodys.filter(Q(giver=person) | Q(taker=person))
 
 
-def _line(delegation: Delegation, person: Person, epoch: Epoch) -> Line:
+def _line(delegation: Delegation, person: Person, epoch: Epoch, in_force: Container[int]) -> Line:
     if delegation.revoked_at or delegation.ends_at <= epoch.now:
         return Line(delegation, "Revoked" if delegation.revoked_at else "Ended", "neutral", False)
     may_revoke = person.is_admin or person.pk in (delegation.giver_id, delegation.taker_id)
     if delegation.starts_at > epoch.now:
         return Line(delegation, "Scheduled", "accent", may_revoke)
-    if delegation.pk in delegations.in_force(epoch) and delegation.taker.is_active:
+    if delegation.pk in in_force and delegation.taker.is_active:
         return Line(delegation, "In force", "success", may_revoke)
     return Line(delegation, "Lapsed", "warning", may_revoke)

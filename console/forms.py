@@ -1,10 +1,36 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from html import escape
+from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from common.errors import Refusal
 from console.pages import status_of
+
+
+class Menu(forms.Select):
+    """For choices that can run to thousands. Django's own renders two templates for each."""
+
+    def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
+        attributes = flatatt({"name": name} | self.build_attrs(self.attrs, attrs))
+        return format_html(
+            "<select{}>{}</select>", attributes, _options(self.choices, "" if value is None else str(value))
+        )
+
+
+def _options(choices: Iterable[tuple[Any, Any]], chosen: str) -> SafeString:
+    return SafeString(
+        "".join(
+            f'<optgroup label="{escape(value)}">{_options(label, chosen)}</optgroup>'
+            if isinstance(label, list)
+            else f'<option value="{escape(str(value))}"{" selected" * (str(value) == chosen)}>{escape(label)}</option>'
+            for value, label in choices
+        )
+    )
 
 
 class Form(forms.Form):
@@ -27,7 +53,7 @@ class Form(forms.Form):
         except Refusal as refusal:
             self.refuse(refusal, field)
 
-    def offer(self, name: str, choices: Iterable[tuple[object, str]]) -> None:
+    def offer(self, name: str, choices: Iterable[tuple[object, object]]) -> None:
         """Set a choice field's choices."""
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)

@@ -9,6 +9,7 @@ from accounts.models import Agent
 from console.admin import roles
 from console.admin.forms import ChangeAgent, NewAgent, Rotate
 from console.pages import Visit, admin_only, epoch_of
+from console.paging import page_of
 from console.signin.recency import require_recent_proof
 from console.signin.views import page_with_form, posted
 
@@ -16,15 +17,16 @@ from console.signin.views import page_with_form, posted
 @admin_only
 @require_safe
 def index(request: Visit) -> HttpResponse:
-    return render(request, "admin/agents.html", {"agents": Agent.objects.order_by("-is_active", "name")})
+    page = page_of(request, Agent.objects.order_by("-is_active", "name"), 100)
+    return render(request, "admin/agents.html", {"agents": page})
 
 
 @admin_only
 @require_safe
 def show(request: Visit, agent_id: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=agent_id)
-    context = {"agent": agent, "keys": agents.keys_of(agent), "tools": roles.tools_for(epoch_of(request), agent.roles)}
-    return render(request, "admin/agent.html", context)
+    keys, tools = page_of(request, agents.keys_of(agent)), roles.tools_for(epoch_of(request), agent.roles)
+    return render(request, "admin/agent.html", {"agent": agent, "keys": keys, "tools": tools})
 
 
 @admin_only

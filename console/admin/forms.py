@@ -6,7 +6,7 @@ from django import forms
 
 from accounts.models import Agent
 from audit.canonical import digest
-from console.forms import Form
+from console.forms import Form, Menu
 
 
 class FreshForm(Form):
@@ -92,7 +92,7 @@ class Rotate(FreshForm):
 
 
 class NewStop(Form):
-    scope = forms.ChoiceField(label="What to stop")
+    scope = forms.ChoiceField(label="What to stop", widget=Menu)
     reason = forms.CharField(max_length=500, label="Why", help_text="Everybody will see this, on every page.")
 
     def __init__(self, data: Any, agents: Iterable[Agent], tools: Iterable[str]) -> None:

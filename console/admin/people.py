@@ -1,7 +1,6 @@
 from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,6 +13,7 @@ from common.errors import Refusal
 from console.admin import roles
 from console.admin.forms import ChangePerson, NewPerson
 from console.pages import Visit, admin_only, epoch_of
+from console.paging import page_of
 from console.signin.recency import require_recent_proof
 from console.signin.views import page_with_form, posted
 
@@ -25,7 +25,7 @@ PEOPLE = Person.objects.annotate(has_second_factor=Exists(Authenticator.objects.
 def index(request: Visit) -> HttpResponse:
     search, found = request.GET.get("q", "").strip(), PEOPLE.order_by("-is_active", "username")
     context = {
-        "page": Paginator(found.filter(people.mentioning(search)), 100).get_page(request.GET.get("page")),
+        "page": page_of(request, found.filter(people.mentioning(search)), 100),
         "search": search,
         "unheld": roles.held_by_nobody(epoch_of(request)),
     }

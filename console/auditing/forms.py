@@ -8,7 +8,7 @@ from accounts import directory
 from audit.epoch import Epoch
 from audit.events import OPERATOR
 from audit.links import LAST_SEQ
-from console.forms import Form
+from console.forms import Form, Menu
 from oversight.log_search import Search
 from oversight.report import Period
 
@@ -22,7 +22,7 @@ class SearchForm(Form):
         label="Request id", required=False, error_messages={"invalid": "Enter the whole of a request's id."}
     )
     trace = forms.CharField(label="Trace id", required=False, max_length=500)
-    actor = forms.ChoiceField(label="Person or agent", required=False)
+    actor = forms.ChoiceField(label="Person or agent", required=False, widget=Menu)
     since = _moment("From")
     until = _moment("Before")
     before = forms.IntegerField(required=False, min_value=1, max_value=LAST_SEQ)
@@ -32,9 +32,7 @@ class SearchForm(Form):
         people = sorted((person.actor, person.username) for person in directory.people(epoch).values())
         agents = sorted((agent.actor, agent.name) for agent in directory.agents(epoch).values())
         groups = [("People", people), ("Agents", agents)]
-        actor = self.fields["actor"]
-        assert isinstance(actor, forms.ChoiceField)
-        actor.choices = [("", "Anybody"), (OPERATOR, "The command line"), *(group for group in groups if group[1])]
+        self.offer("actor", [("", "Anybody"), (OPERATOR, "The command line"), *(group for group in groups if group[1])])
 
     def search(self) -> Search:
         return Search(**self.cleaned_data)

@@ -4,7 +4,7 @@ from django.http import QueryDict
 from accounts.models import Person
 from approvals.incident_work import LONGEST_TEXT
 from approvals.models import Incident, Request, Severity
-from console.forms import Form
+from console.forms import Form, Menu
 
 
 def _prose(label: str, help_text: str = "", *, required: bool = True) -> forms.CharField:
@@ -33,7 +33,7 @@ class OpenForm(Form):
 
 class TriageForm(Form):
     severity = _severity()
-    owner = forms.ChoiceField(required=False)
+    owner = forms.ChoiceField(required=False, widget=Menu)
 
     def __init__(self, data: QueryDict | None, incident: Incident, owners: list[Person]) -> None:
         super().__init__(data, initial={"severity": incident.severity, "owner": incident.owner_id})

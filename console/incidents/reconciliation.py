@@ -1,15 +1,13 @@
 """When each source was last reconciled, and the refunds that staff made by hand."""
 
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from console.pages import Visit, admin_or_auditor, epoch_of
+from console.paging import page_of
 from oversight.models import Progress
 from oversight.reconciliation.run import EVERY, made_by_hand
-
-PAGE = 50
 
 
 @admin_or_auditor
@@ -19,6 +17,6 @@ def overview(request: Visit) -> HttpResponse:
         "sources": Progress.objects.order_by("name"),
         "every": EVERY,
         "overdue_before": epoch_of(request).now - 3 * EVERY,
-        "by_hand": Paginator(made_by_hand(), PAGE).get_page(request.GET.get("page")),
+        "by_hand": page_of(request, made_by_hand()),
     }
     return render(request, "incidents/reconciliation.html", context)

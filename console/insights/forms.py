@@ -3,7 +3,7 @@ from typing import Any, Self
 from django import forms
 
 from common.errors import Refusal
-from console.forms import Form
+from console.forms import Form, Menu
 from console.pages import Visit, epoch_of
 from oversight.figures.behind import Among, Behind
 from oversight.figures.span import Span
@@ -18,7 +18,7 @@ LARGEST_ID = 2**63 - 1
 class SpanForm(Form):
     weeks = forms.IntegerField(label="Period", required=False, min_value=1, max_value=PERIODS[-1], widget=forms.Select)
     # Any text, since history holds tools that no policy has any more.
-    tool = forms.CharField(max_length=200, required=False, widget=forms.Select)
+    tool = forms.CharField(max_length=200, required=False, widget=Menu)
 
     def __init__(self, request: Visit) -> None:
         super().__init__({"weeks": USUAL_WEEKS} | request.GET.dict())

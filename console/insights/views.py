@@ -15,6 +15,7 @@ from audit.epoch import Epoch
 from console.insights import boards
 from console.insights.forms import BehindForm, SpanForm
 from console.pages import Visit, admin_or_auditor, signed_in
+from console.paging import page_of
 from console.review.rows import COLUMNS, rows_for
 from oversight.figures import export
 from oversight.figures.behind import OF_A_PERSON, Among, Behind
@@ -54,7 +55,7 @@ def dashboard(request: Visit) -> HttpResponse:
         "overview",
         form,
         total=overview.total,
-        tools=overview.by_tool.items(),
+        tools=page_of(request, list(overview.by_tool.items())),
         charts=boards.gate_charts(overview),
         findings=findings(overview, form.epoch),
         violations=violations(form.span)[:MOST_VIOLATIONS] if overview.total.violations else [],
@@ -73,11 +74,12 @@ def weeks(request: Visit) -> HttpResponse:
 @require_safe
 def reviewers(request: Visit) -> HttpResponse:
     form = SpanForm.of(request)
+    page = page_of(request, list(records(form.span, form.epoch).items()))
     rows = [
         (person, record, {finding.kind for finding in about_reviewer(person, record, form.span)})
-        for person, record in records(form.span, form.epoch).items()
+        for person, record in page
     ]
-    return _page(request, "reviewers", form, reviewers=rows)
+    return _page(request, "reviewers", form, reviewers=rows, listed=page)
 
 
 @signed_in

@@ -13,10 +13,13 @@ from approvals import team_limits
 from approvals.access import oversees
 from approvals.models import TeamLimit
 from console.pages import Visit, epoch_of
+from console.paging import page_of
 from console.policies.access import staff_only
 from console.policies.limit_form import LimitForm
 from console.signin.recency import require_recent_proof
 from console.signin.views import page_with_form, posted
+
+PAGE = 10  # teams, each with a row for every tool
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,14 @@ class Team:
 def index(request: Visit) -> HttpResponse:
     epoch, person, limits = epoch_of(request), request.user, list(TeamLimit.objects.order_by("tool"))
     agents = [agent for agent in directory.agents(epoch).values() if agent.team]
+    names = sorted({each.team for each in agents} | {each.team for each in limits})
+    page = page_of(request, [name for name in names if team_limits.may_tighten(person, name) or oversees(person)], PAGE)
     teams = []
-    for name in sorted({each.team for each in agents} | {each.team for each in limits}):
-        if (is_theirs := team_limits.may_tighten(person, name)) or oversees(person):
-            usable = list(team_limits.tools_of(name, epoch))
-            own = dict.fromkeys(usable) | {limit.tool: limit for limit in limits if limit.team == name}
-            teams.append(
-                Team(name, sorted(each.name for each in agents if each.team == name), usable, [*own.items()], is_theirs)
-            )
-    return render(request, "policies/teams.html", {"teams": teams})
+    for name in page:
+        usable, members = list(team_limits.tools_of(name, epoch)), [each.name for each in agents if each.team == name]
+        own = dict.fromkeys(usable) | {limit.tool: limit for limit in limits if limit.team == name}
+        teams.append(Team(name, sorted(members), usable, [*own.items()], team_limits.may_tighten(person, name)))
+    return render(request, "policies/teams.html", {"teams": teams, "page": page})
 
 
 @staff_only

@@ -12,7 +12,7 @@ from common import strict_json
 from common.errors import Refusal
 from common.money import LARGEST
 from common.yaml_file import InvalidFile, parse
-from console.forms import Form
+from console.forms import Form, Menu
 from policy.spec import Policy, Tool
 
 NOT_GIVEN: Any = object()
@@ -43,7 +43,7 @@ class DataField(forms.CharField):
 
 
 class TrialForm(Form):
-    agent = forms.ChoiceField(required=False, help_text="Its roles and its team's limits apply.")
+    agent = forms.ChoiceField(required=False, widget=Menu, help_text="Its roles and its team's limits apply.")
     subject = forms.CharField(label="On behalf of", max_length=1000)
     arguments = DataField(rows=6, keyed=True, help_text="JSON or YAML.")
     attributes = DataField(rows=2, keyed=True, help_text="Values that the agent's runtime vouches for.")

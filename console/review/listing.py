@@ -14,7 +14,7 @@ from django.utils.http import urlencode
 from accounts import directory
 from accounts.models import ADMIN, AUDITOR
 from approvals.ids import first_id_at
-from console.forms import Form
+from console.forms import Form, Menu
 from console.pages import Visit, epoch_of
 from console.review.queues import MOST_COUNTED, PAGE, Found, Place, Queue, Queues, Selection
 from console.review.rows import Row
@@ -40,8 +40,8 @@ class ListForm(Form):
     queue = forms.ChoiceField(choices=[(each, each) for each in Queue], required=False, widget=forms.HiddenInput)
     q = forms.CharField(label="Search", max_length=500, required=False)
     # Any text, since history holds tools that no policy has any more.
-    tool = forms.CharField(max_length=200, required=False, widget=forms.Select)
-    agent = forms.ChoiceField(required=False)
+    tool = forms.CharField(max_length=200, required=False, widget=Menu)
+    agent = forms.ChoiceField(required=False, widget=Menu)
     state = forms.ChoiceField(
         choices=[("", "Any"), *((key, shown[0]) for key, shown in STATES.items())], required=False
     )

@@ -10,7 +10,7 @@ from allauth.mfa.webauthn import forms as passkeys
 from django import forms
 
 from accounts import signins
-from console.forms import Form
+from console.forms import Form, Menu
 from console.pages import zone_names
 
 ADVICE = "At least 12 characters. A few unrelated words make a good one."
@@ -98,4 +98,4 @@ def _zones() -> list[tuple[str, str]]:
 
 
 class TimeZone(Form):
-    timezone = forms.ChoiceField(label="Time zone", choices=_zones, required=False)
+    timezone = forms.ChoiceField(label="Time zone", choices=_zones, required=False, widget=Menu)
