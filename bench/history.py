@@ -19,11 +19,12 @@ from psycopg.sql import SQL, Literal
 from tqdm import tqdm
 
 from accounts.agents import add_agent
+from accounts.models import Agent, Person
 from accounts.people import add_person
 from approvals.draft import payload_digest
 from approvals.execute import work_on
 from approvals.ids import new_id
-from approvals.models import Request, Term, Vote
+from approvals.models import Delegation, Request, Term, Vote
 from approvals.proposal import Proposal
 from approvals.store import COLUMNS
 from approvals.submit import submit
@@ -130,6 +131,25 @@ def multiply(settled: list[Original], waiting: list[Original], *, stored: int, s
             if number % BATCH == 0 or number == stored - 1:
                 copier.flush(connection)
         connection.execute("VACUUM ANALYZE")
+
+
+def add_organisation(size: int) -> None:
+    """Sample people, a third of them managers whose role a colleague covers, and a sixth as many agents."""
+    now = sql.now()
+    people = Person.objects.bulk_create(
+        Person(
+            username=f"sample-{number}",
+            email=f"sample-{number}@example.com",
+            roles=[f"team_{number % 50}" if number % 3 else "support_manager"],
+        )
+        for number in range(size)
+    )
+    window = {"starts_at": now - timedelta(days=1), "ends_at": now + timedelta(days=1)}
+    Delegation.objects.bulk_create(
+        Delegation(giver=giver, taker=taker, role="support_manager", created_by=OPERATOR, **window)
+        for giver, taker in zip(people[::3], people[1::3], strict=False)
+    )
+    Agent.objects.bulk_create(Agent(name=f"sample-{number}", roles=["support_agent"]) for number in range(size // 6))
 
 
 def catch_up() -> None:

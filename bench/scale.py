@@ -14,7 +14,8 @@ from statistics import median
 import psutil
 
 from accounts.people import change_person, person_named
-from approvals.models import Request
+from approvals.incidents import raise_finding
+from approvals.models import Request, Severity
 from audit.models import Entry
 from bench import history
 from bench.rig import CREDITS, Person, Rig, p95, scratch_gate, times
@@ -22,6 +23,9 @@ from secondkey import ROOT
 from tests.support.users import PASSWORD
 
 SMALL = 1000
+FEW, MANY = 12, 3000  # people
+
+Timings = dict[str, list[float]]
 
 
 @contextmanager
@@ -36,8 +40,12 @@ def gate_with_history(stored: int, still_waiting: int) -> Iterator[Rig]:
 
 
 def pages(size: int = 1_000_000) -> None:
-    small, large = _time_pages(SMALL, 100), _time_pages(size, size // 100)
-    print(f"{'':<28}{f'{SMALL:,} stored':>14}{f'{size:,} stored':>20}{'ratio':>8}{'p95':>10}")
+    _compare(_time_pages(SMALL, 100), f"{SMALL:,} stored", _time_pages(size, size // 100), f"{size:,} stored")
+    _compare(_time_organisation(FEW), f"{FEW:,} people", _time_organisation(MANY), f"{MANY:,} people")
+
+
+def _compare(small: Timings, small_name: str, large: Timings, large_name: str) -> None:
+    print(f"{'':<28}{small_name:>14}{large_name:>20}{'ratio':>8}{'p95':>10}")
     for name in small:
         few, many = median(small[name]), median(large[name])
         print(f"{name:<28}{few:>11.1f} ms{many:>17.1f} ms{many / few:>7.2f}x{p95(large[name]):>7.1f} ms")
@@ -54,6 +62,8 @@ def commands(size: int = 100_000) -> None:
         # The longer refund window keeps the copies, whose charges are all a year old, going through every rule.
         candidate.write_text(policy.replace("<= 100000 ", "<= 90000 ").replace("2160h", "21600h"))
         refunds = Request.objects.filter(tool="payments.refund_create").count()  # the only ones that are decided again
+        half_way = today - history.YEAR / 2
+        old = Request.objects.filter(changed_at__date__lt=half_way).count()
 
         run = partial(_run, gate)
         idle = min(run("audit", "public-key")[0] for _ in range(3))
@@ -70,11 +80,12 @@ def commands(size: int = 100_000) -> None:
                 run("policy", "backtest", candidate, "--from", today - timedelta(days=400)),
             ),
             ("ledger import", size, "rows", run("ledger", "import", payments)),
+            ("erase", old, "requests", run("erase", "--before", half_way, "--yes")),
         ):
             print(f"{name}: {count / seconds:,.0f} {unit} a second, in {megabytes:.0f} MB")
 
 
-def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
+def _time_pages(stored: int, still_waiting: int) -> Timings:
     with gate_with_history(stored, still_waiting) as gate:
         gate.start()
         agent = gate.new_agent()
@@ -106,6 +117,26 @@ def _time_pages(stored: int, still_waiting: int) -> dict[str, list[float]]:
         }
         time.sleep(10)  # for the jobs that run at start
         return {name: times(action, 100) for name, action in actions.items()}
+
+
+def _time_organisation(people: int) -> Timings:
+    with gate_with_history(SMALL, 100) as gate:
+        history.add_organisation(people)
+        waiting = Request.objects.filter(state="WAITING_FOR_APPROVAL").latest("id")
+        incident = raise_finding("SAMPLE", "1", Severity.NEAR_MISS, "A sample", request=waiting)
+        gate.start()
+        manager, admin = gate.new_person("support_manager"), gate.new_person("admin")
+        visits = {
+            "queue": (manager, "/"),
+            "review page, waiting": (manager, f"/requests/{waiting.id}/"),
+            "incident": (admin, f"/incidents/{incident.pk}/"),
+            "delegations": (admin, "/delegations/"),
+            "handing over a role": (admin, "/delegations/new/"),
+            "agents": (admin, "/admin/agents/"),
+            "audit log": (admin, "/audit/"),
+        }
+        time.sleep(10)  # for the jobs that run at start
+        return {name: times(partial(person.send, "GET", path), 100) for name, (person, path) in visits.items()}
 
 
 def _moved_to_finance(gate: Rig, name: str) -> Person:
