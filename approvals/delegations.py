@@ -1,6 +1,8 @@
 """Handing one role to a colleague for a time."""
 
+from bisect import bisect_right
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db import transaction
 
@@ -17,16 +19,19 @@ from common.errors import Conflict, Refusal
 LONGEST = timedelta(days=90)
 
 
+class _InForce(NamedTuple):
+    by_id: dict[int, Delegation]
+    by_taker: dict[int, list[Delegation]]
+
+
 def in_force(epoch: Epoch) -> dict[int, Delegation]:
     """By id. One lapses with its giver's own role, and so cannot be passed on."""
-    people = directory.people(epoch)
-    return {
-        delegation.pk: delegation
-        for delegation in _not_over(epoch)
-        if delegation.starts_at <= epoch.now < delegation.ends_at
-        and (giver := people[delegation.giver_id]).is_active
-        and delegation.role in giver.roles
-    }
+    return _now(epoch).by_id
+
+
+def by_taker(epoch: Epoch) -> dict[int, list[Delegation]]:
+    """Those in force, by the id of the person who covers the role."""
+    return _now(epoch).by_taker
 
 
 def delegate(
@@ -71,6 +76,27 @@ def revoke_between(giver: Person, taker: Person, role: str, *, by: Person | None
         raise Conflict(f"{giver} has no present or future delegation of {role} to {taker}.")
     for delegation in found:
         revoke(delegation, by=by)
+
+
+def _now(epoch: Epoch) -> _InForce:
+    """Within an epoch, they change only as the clock passes a start or an end."""
+    return _after(epoch, bisect_right(_starts_and_ends(epoch), epoch.now))
+
+
+@per_epoch
+def _starts_and_ends(epoch: Epoch) -> list[datetime]:
+    return sorted(moment for each in _not_over(epoch) for moment in (each.starts_at, each.ends_at))
+
+
+@per_epoch
+def _after(epoch: Epoch, moments_passed: int) -> _InForce:
+    people, found = directory.people(epoch), _InForce({}, {})
+    for each in _not_over(epoch):
+        giver = people[each.giver_id]
+        if each.starts_at <= epoch.now < each.ends_at and giver.is_active and each.role in giver.roles:
+            found.by_id[each.pk] = each
+            found.by_taker.setdefault(each.taker_id, []).append(each)
+    return found
 
 
 @per_epoch

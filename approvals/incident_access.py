@@ -1,13 +1,12 @@
 """Who sees which incidents, and who may change them."""
 
-from collections import defaultdict
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from accounts import directory
 from accounts.models import Person
-from approvals import access, delegations
+from approvals import access
 from approvals.models import Incident, Request
 from approvals.seats import Seats
 from approvals.states import TOOK_EFFECT
@@ -38,7 +37,7 @@ def request_of(incident: Incident) -> Request | None:
 
 def may_report(person: Person, epoch: Epoch) -> bool:
     """They can open an incident, and add a note to one that they see."""
-    return _reports(person, access.roles_of(person, epoch))
+    return person.is_active and not person.is_auditor and bool(access.roles_of(person, epoch))
 
 
 def require_reporter(person: Person, epoch: Epoch) -> None:
@@ -77,21 +76,14 @@ def load_to_manage(person: Person, incident_id: int, epoch: Epoch) -> tuple[Inci
 
 
 def possible_owners(request: Request | None, epoch: Epoch) -> list[Person]:
-    """All who `may_own` an incident that has been opened. Asking that of each would read every delegation for each."""
-    covered = defaultdict(list)
-    for each in delegations.in_force(epoch).values():
-        covered[each.taker_id].append(each.role)
-    people = [each for each in directory.people(epoch).values() if _reports(each, each.roles or covered[each.pk])]
+    """All who `may_own` an incident that has been opened. Asking that of each would make a query for each."""
+    people = [person for person in directory.people(epoch).values() if may_report(person, epoch)]
     if request is None:
         return people
     seats, roles, voters = Seats(request), set(request.roles), set(request.votes.values_list("voter_id", flat=True))
     return [
         person
         for person in people
-        if person.is_admin or person.pk in voters or not roles.isdisjoint([*person.roles, *covered[person.pk]])
+        if person.is_admin or person.pk in voters or not roles.isdisjoint(access.roles_of(person, epoch))
         if not seats.is_party(person)
     ]
-
-
-def _reports(person: Person, roles: list[str]) -> bool:
-    return person.is_active and not person.is_auditor and bool(roles)

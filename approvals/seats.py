@@ -23,7 +23,7 @@ class Authority:
 
     def __init__(self, epoch: Epoch) -> None:
         self.people = directory.people(epoch)
-        self.delegations = delegations.in_force(epoch)
+        self.delegations, self.by_taker = delegations.in_force(epoch), delegations.by_taker(epoch)
 
     def is_party(self, person_id: int, parties: Sequence[str]) -> bool:
         return not names_of(self.people[person_id]).isdisjoint(parties)
@@ -74,8 +74,8 @@ class Seats:
         direct = [Ground(role, None) for role in self._roles if role in own]
         borrowed = [
             Ground(delegation.role, delegation.pk)
-            for delegation in self._delegations.values()
-            if delegation.taker_id == person_id and delegation.role in self._roles and delegation.role not in own
+            for delegation in self._authority.by_taker.get(person_id, ())
+            if delegation.role in self._roles and delegation.role not in own
         ]
         return self._held(person_id, direct + borrowed)
 

@@ -22,7 +22,7 @@ from bench.rig import CREDITS, Person, Rig, p95, scratch_gate, times
 from secondkey import ROOT
 from tests.support.users import PASSWORD
 
-SMALL = 1000
+SMALL, TIMES = 1000, 100
 FEW, MANY = 12, 3000  # people
 
 Timings = dict[str, list[float]]
@@ -95,6 +95,18 @@ def _time_pages(stored: int, still_waiting: int) -> Timings:
         settled = refunds.order_by("-id")[20]
         waiting = Request.objects.filter(state="WAITING_FOR_APPROVAL").latest("id")
         order, customer = settled.action["arguments"]["order_id"], settled.subject
+        orders = [f"timed-{number}" for number in range(2 * TIMES)]
+        history.add_duplicate_charges(orders, rupees=20)
+
+        def refund() -> None:
+            charge = {
+                "order_id": orders[-1],
+                "payment_id": f"{orders.pop()}_b",
+                "amount_minor": 2000,
+                "currency": "INR",
+            }
+            agent.wait(agent.propose("payments.refund_create", charge, history.CUSTOMER, state="APPROVED"), "VERIFIED")
+
         managers, auditors = partial(partial, manager.send, "GET"), partial(partial, auditor.send, "GET")
         actions: dict[str, Callable[[], object]] = {
             "queue": managers("/"),
@@ -109,6 +121,7 @@ def _time_pages(stored: int, still_waiting: int) -> Timings:
             "common term, none match": managers(f"/?q={history.COMMON_TRACE}&state=REJECTED"),
             "former role, none match": partial(mover.send, "GET", "/?queue=history&agent=history-1"),
             "proposing": agent.ask_for_credit,
+            "a refund, until confirmed": refund,
             "audit log": auditors("/audit/"),
             "case file": auditors(f"/audit/cases/{settled.id}/"),
             "dashboard": auditors("/insights/"),
@@ -116,7 +129,7 @@ def _time_pages(stored: int, still_waiting: int) -> Timings:
             "incidents": auditors("/incidents/"),
         }
         time.sleep(10)  # for the jobs that run at start
-        return {name: times(action, 100) for name, action in actions.items()}
+        return {name: times(action, TIMES) for name, action in actions.items()}
 
 
 def _time_organisation(people: int) -> Timings:
@@ -136,7 +149,7 @@ def _time_organisation(people: int) -> Timings:
             "audit log": (admin, "/audit/"),
         }
         time.sleep(10)  # for the jobs that run at start
-        return {name: times(partial(person.send, "GET", path), 100) for name, (person, path) in visits.items()}
+        return {name: times(partial(person.send, "GET", path), TIMES) for name, (person, path) in visits.items()}
 
 
 def _moved_to_finance(gate: Rig, name: str) -> Person:

@@ -220,11 +220,8 @@ class Queues:
     @cached_property
     def _can_decide(self) -> Q:
         has_seat = Q(open_roles__overlap=self.person.roles)
-        for each in delegations.in_force(self.epoch).values():
-            if each.taker_id == self.person.pk:
-                has_seat |= Q(open_roles__contains=[each.role]) & _apart_from(
-                    directory.people(self.epoch)[each.giver_id]
-                )
+        for each in delegations.by_taker(self.epoch).get(self.person.pk, ()):
+            has_seat |= Q(open_roles__contains=[each.role]) & _apart_from(directory.people(self.epoch)[each.giver_id])
         return has_seat & _apart_from(self.person)
 
 
