@@ -19,7 +19,7 @@ NO_SUCH_REQUEST = "There is no such request, or it is not for your roles."
 
 def roles_of(person: Person, epoch: Epoch) -> list[str]:
     """Those that they hold or cover."""
-    covered = (each.role for each in delegations.by_taker(epoch).get(person.pk, ()))
+    covered = (each.role for each in delegations.current(epoch).by_taker.get(person.pk, ()))
     return sorted({*person.roles, *covered})
 
 

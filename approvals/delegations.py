@@ -1,7 +1,7 @@
 """Handing one role to a colleague for a time."""
 
 from bisect import bisect_right
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
@@ -17,21 +17,23 @@ from common import sql
 from common.errors import Conflict, Refusal
 
 LONGEST = timedelta(days=90)
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-class _InForce(NamedTuple):
+class InForce(NamedTuple):
     by_id: dict[int, Delegation]
-    by_taker: dict[int, list[Delegation]]
+    by_taker: dict[int, list[Delegation]]  # by the id of the person who covers the role
+
+
+def current(epoch: Epoch) -> InForce:
+    """Within an epoch, they change only as the clock passes a start or an end."""
+    moments = _starts_and_ends(epoch)
+    return _until(epoch, moments[bisect_right(moments, epoch.now)])
 
 
 def in_force(epoch: Epoch) -> dict[int, Delegation]:
     """By id. One lapses with its giver's own role, and so cannot be passed on."""
-    return _now(epoch).by_id
-
-
-def by_taker(epoch: Epoch) -> dict[int, list[Delegation]]:
-    """Those in force, by the id of the person who covers the role."""
-    return _now(epoch).by_taker
+    return current(epoch).by_id
 
 
 def delegate(
@@ -78,19 +80,14 @@ def revoke_between(giver: Person, taker: Person, role: str, *, by: Person | None
         revoke(delegation, by=by)
 
 
-def _now(epoch: Epoch) -> _InForce:
-    """Within an epoch, they change only as the clock passes a start or an end."""
-    return _after(epoch, bisect_right(_starts_and_ends(epoch), epoch.now))
-
-
 @per_epoch
 def _starts_and_ends(epoch: Epoch) -> list[datetime]:
-    return sorted(moment for each in _not_over(epoch) for moment in (each.starts_at, each.ends_at))
+    return [*sorted(moment for each in _not_over(epoch) for moment in (each.starts_at, each.ends_at)), _NEVER]
 
 
 @per_epoch
-def _after(epoch: Epoch, moments_passed: int) -> _InForce:
-    people, found = directory.people(epoch), _InForce({}, {})
+def _until(epoch: Epoch, next_change: datetime) -> InForce:
+    people, found = directory.people(epoch), InForce({}, {})
     for each in _not_over(epoch):
         giver = people[each.giver_id]
         if each.starts_at <= epoch.now < each.ends_at and giver.is_active and each.role in giver.roles:

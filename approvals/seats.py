@@ -23,7 +23,7 @@ class Authority:
 
     def __init__(self, epoch: Epoch) -> None:
         self.people = directory.people(epoch)
-        self.delegations, self.by_taker = delegations.in_force(epoch), delegations.by_taker(epoch)
+        self.delegations, self.by_taker = delegations.current(epoch)
 
     def is_party(self, person_id: int, parties: Sequence[str]) -> bool:
         return not names_of(self.people[person_id]).isdisjoint(parties)

@@ -26,16 +26,23 @@ MOST_OPEN = 20_000  # For each process. A waiting agent is an open request.
 class Application:
     def __init__(self) -> None:
         self._site = WSGIHandler()
-        self._open = 0
+        self._open: dict[int, web.BaseRequest] = {}
+        self._deaf = False
 
     async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
-        if self._open >= MOST_OPEN:
-            return wire.whole(problem(503, "The gate has too many requests open. Try again."))
-        self._open += 1
+        if len(self._open) >= MOST_OPEN or (self._deaf and not request.content.is_eof()):
+            return wire.whole(problem(503, "The gate has too many requests open, or is stopping. Try again."))
+        self._open[id(request)] = request
         try:
             return await self._answer(request)
         finally:
-            self._open -= 1
+            del self._open[id(request)]
+
+    async def finish_reading(self) -> None:
+        """Once aiohttp begins to shut down it discards what arrives, which could be the rest of a tool's report."""
+        while not all(request.content.is_eof() for request in self._open.values()):
+            await asyncio.sleep(0.01)
+        self._deaf = True
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         path = request.path

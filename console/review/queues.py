@@ -142,17 +142,18 @@ class Queues:
         return list(self._waiting().filter(self._can_decide, **same).order_by("expires_at", "id")[:PAGE])
 
     def _history(self, selection: Selection, most: int) -> Found:
-        wanted, walks = selection.narrow(listed_for(self.person, self.epoch)), self._walks(selection)
+        visible, walks = listed_for(self.person, self.epoch), self._walks(selection)
         before = selection.before
         rows: list[Row] = []
         for stride in (most + SPARE, MOST_LOOKED_AT):
-            found, last = history.look(wanted, walks, stride, before=before, start=selection.start)
-            rows += self._first_of(found, most - len(rows), by_state=bool(selection.state))
+            candidates, last = history.look(visible, walks, stride, before=before, start=selection.start)
+            rows += self._first_of(selection.narrow(candidates), most - len(rows), by_state=bool(selection.state))
             if len(rows) == most or last is None:
                 return Found(rows)
             before = last
-        # A time and not that id, which may be of a request that they cannot see.
-        reached = history.time_after(before)
+        # Not `before`, which may be a request that they cannot see, and would tell them when it was made.
+        oldest = candidates.values_list("id", flat=True).last() or walks[-1](selection.before, MOST_LOOKED_AT)[-1]
+        reached = history.time_after(oldest)
         return Found([row for row in rows if row.id >= first_id_at(reached)], reached)
 
     def _first_of(self, found: Requests, most: int, *, by_state: bool) -> list[Row]:
@@ -167,6 +168,7 @@ class Queues:
             found, size = found.filter(id__lt=batch[-1].id), MOST_LOOKED_AT
 
     def _walks(self, selection: Selection) -> list[history.Walk]:
+        """Of several, the last holds only requests that they may see."""
         if named := selection.request_id:
             return [lambda before, most: [named] if named < before else []]
         filters = history.Filters(selection.tool or None, selection.agent_id, selection.state or None)
@@ -220,7 +222,7 @@ class Queues:
     @cached_property
     def _can_decide(self) -> Q:
         has_seat = Q(open_roles__overlap=self.person.roles)
-        for each in delegations.by_taker(self.epoch).get(self.person.pk, ()):
+        for each in delegations.current(self.epoch).by_taker.get(self.person.pk, ()):
             has_seat |= Q(open_roles__contains=[each.role]) & _apart_from(directory.people(self.epoch)[each.giver_id])
         return has_seat & _apart_from(self.person)
 

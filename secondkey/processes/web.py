@@ -42,6 +42,10 @@ class Address:
     def url(self) -> str:
         return f"http://[{self.local_ip}]:{self.port}" if ":" in self.ip else f"http://{self.local_ip}:{self.port}"
 
+    def listen(self, *, reuse_port: bool = False) -> socket.socket:
+        family, both = socket.AF_INET6 if ":" in self.ip else socket.AF_INET, self.ip == "::"
+        return socket.create_server((self.ip, self.port), family=family, reuse_port=reuse_port, dualstack_ipv6=both)
+
     def is_healthy(self) -> bool:
         connection = HTTPConnection(self.local_ip, self.port, timeout=2)
         try:
@@ -58,8 +62,8 @@ def free_address(host: str, port: int) -> Address:
     deadline = time.monotonic() + 3  # A gate that was just stopped may still be letting go.
     while True:
         try:
-            family, _, _, _, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-            with socket.create_server(place, family=family) as probe:
+            *_, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+            with Address(str(place[0]), port).listen() as probe:
                 return Address(*probe.getsockname()[:2])
         except (OSError, UnicodeError) as error:
             if getattr(error, "errno", None) != errno.EADDRINUSE:
@@ -77,8 +81,9 @@ def default_processes() -> int:
 @asynccontextmanager
 async def serving(address: Address) -> AsyncIterator[None]:
     """On the way out, waiting agents are answered and requests in flight finish."""
+    application = Application()
     server = web.Server(
-        Application(),
+        application,
         logger=log,
         access_log=None,
         auto_decompress=False,
@@ -88,15 +93,14 @@ async def serving(address: Address) -> AsyncIterator[None]:
     )
     runner = web.ServerRunner(server, shutdown_timeout=settings.SHUTDOWN_SECONDS)
     await runner.setup()
-    family = socket.AF_INET6 if ":" in address.ip else socket.AF_INET
-    listener = socket.create_server(
-        (address.ip, address.port), family=family, reuse_port=True, dualstack_ipv6=address.ip == "::"
-    )
-    await web.SockSite(runner, listener, backlog=4096).start()
+    site = web.SockSite(runner, address.listen(reuse_port=True), backlog=4096)
+    await site.start()
     try:
         yield
     finally:
+        await site.stop()
         waiting.stop()
+        await application.finish_reading()
         await runner.cleanup()
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from api import waiting, wire
 from approvals.models import Request
+from common.errors import Refusal
 from console.auditing import views as auditing
 from secondkey import application
 from secondkey.processes import web
@@ -124,10 +125,38 @@ def test_no_address_is_a_failure(line, target):
     assert line.send(first=f"GET {target} HTTP/1.1").answer()[0] < 500
 
 
-def test_a_connection_that_never_finishes_its_head_is_closed_but_a_wait_is_not(key, monkeypatch):
+@pytest.fixture
+def own_server(monkeypatch):
+    monkeypatch.setattr(waiting, "_listener", waiting._Listener())  # which it will stop
+    return served
+
+
+def test_a_body_that_is_still_arriving_as_the_gate_stops_is_taken(key, own_server):
+    with ThreadPoolExecutor(1) as thread, own_server() as address:
+        until(address.is_healthy)
+        line = Line(address.url, key).send("Expect: 100-continue", WHOLE)
+        line.socket.recv(100)
+
+        def finish():
+            until(lambda: not address.is_healthy())
+            time.sleep(0.2)
+            line.socket.sendall(READ)
+            return line.state()
+
+        answer = thread.submit(finish)
+    with line.socket:
+        assert answer.result() == "EXECUTED"
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="needs IPv6")
+def test_every_address_is_not_free_while_an_ipv4_one_is_taken():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Refusal, match="in use"):
+        web.free_address("::", taken.getsockname()[1])
+
+
+def test_a_connection_that_never_finishes_its_head_is_closed_but_a_wait_is_not(key, own_server, monkeypatch):
     monkeypatch.setattr(web, "IDLE_SECONDS", 0.3)
-    monkeypatch.setattr(waiting, "_listener", waiting._Listener())  # which this server will stop
-    with served() as address:
+    with own_server() as address:
         until(address.is_healthy)
         with Line(address.url, key).socket as slow:
             slow.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.")

@@ -9,6 +9,7 @@ from accounts.people import add_person, change_person, set_person_active
 from approvals import delegations, voting
 from approvals.models import Vote
 from approvals.seats import Seats
+from audit.epoch import _memory, current_epoch
 from audit.models import Entry
 from common.errors import Conflict, Forbidden, Refusal
 
@@ -201,6 +202,18 @@ def test_a_delegation_holds_only_inside_its_window(gate, assistant, cast, clock)
         can_fill.append(Seats(gate.load(request)).can_fill(cast.outsider.pk))
         clock.advance(timedelta(minutes=11))
     assert can_fill == [False, True, False]
+
+
+def test_a_delegation_that_has_ended_stays_so_if_only_part_of_the_memory_is_lost(cast, lend, clock):
+    lend(cast.lead, cast.outsider, "support_lead", hours=1)
+    longer = lend(cast.finance, cast.outsider, "finance", hours=3)
+    clock.advance(timedelta(minutes=1))
+    assert len(delegations.in_force(current_epoch())) == 2
+    clock.advance(timedelta(hours=2))
+    memory = _memory(current_epoch().value)
+    for key in [key for key in memory if key[0].__name__ != "_until"]:
+        del memory[key]
+    assert list(delegations.in_force(current_epoch())) == [longer.pk]
 
 
 @pytest.mark.parametrize("fall", ["disabled", "giver's role removed", "revoked", "ended"])

@@ -27,6 +27,7 @@ INSERT INTO approvals_vote (request_id, voter_id, decision, action_hash, authori
 SELECT id, %s, 'approve', '', '[["support_manager", null]]', '', created_at FROM approvals_request WHERE
 """
 SLIM = dict.fromkeys(("action_text", "assessment_text", "proposal_text"), "'{}'")
+ELSEWHERE = {"subject": "'cus_x'", "roles": "'{another_team}'"}
 CROSSED = {"manager": "/?q=cus_a&state=REJECTED", "lead": "/?queue=history&state=REJECTED"}
 
 
@@ -125,7 +126,7 @@ def test_two_long_lists_that_share_nothing_cost_a_page_no_more_as_they_grow(cast
     crossed(1500)
     few = list(costs())
     crossed(12_000, minutes_earlier=10)
-    assert list(costs()) == few == [14, 15]
+    assert list(costs()) == few == [15, 16]
 
 
 @pytest.mark.parametrize("name", CROSSED)
@@ -143,6 +144,15 @@ def test_a_page_that_stops_short_names_no_request_that_it_does_not_show(cast, as
     page = as_(cast.lead).get(CROSSED["lead"])
     assert (page.rows, page.text("#list-end h2")) == ([], "No match yet")
     assert not any(str(each) in page.response.text for each in Request.objects.values_list("id", flat=True))
+
+
+def test_a_search_does_not_tell_when_another_teams_requests_were_made(cast, refund, superuser):
+    request = refund()
+    for minutes, number, columns in ((1, 40, ELSEWHERE), (2, 700, {}), (3, 700, ELSEWHERE)):
+        copy_request(superuser, request, number, minutes_earlier=minutes, state="'VERIFIED'", **SLIM, **columns)
+    found = Queues(cast.manager, current_epoch()).find(Selection(Queue.HISTORY, search="cus_x"))
+    own = listed_for(cast.manager, current_epoch()).values_list("id", flat=True)
+    assert not found.rows and found.back_to in set(map(history.time_after, own))
 
 
 def test_a_list_for_programs_goes_back_as_far_as_it_must(crossed):
