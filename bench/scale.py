@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import psutil
 
@@ -31,7 +32,7 @@ Timings = dict[str, list[float]]
 @contextmanager
 def gate_with_history(stored: int, still_waiting: int) -> Iterator[Rig]:
     with scratch_gate() as gate:
-        with history.a_year_ago():
+        with history.a_year_ago(), patch("approvals.lanes.wake"):  # no worker runs yet
             gate.apply_policies("refunds", CREDITS)
             settled, waiting = history.originals()
         history.multiply(settled, waiting, stored=stored, still_waiting=still_waiting)
