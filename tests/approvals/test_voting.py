@@ -204,6 +204,13 @@ def test_a_delegation_holds_only_inside_its_window(gate, assistant, cast, clock)
     assert can_fill == [False, True, False]
 
 
+def test_the_delegations_in_force_are_worked_out_once_and_not_for_each_vote(cast, lend, clock):
+    lent = lend(cast.lead, cast.outsider, "support_lead", hours=1)
+    clock.advance(timedelta(minutes=1))
+    first = delegations.current(current_epoch())
+    assert first.by_taker == {cast.outsider.pk: [lent]} and delegations.current(current_epoch()) is first
+
+
 def test_a_delegation_that_has_ended_stays_so_if_only_part_of_the_memory_is_lost(cast, lend, clock):
     lend(cast.lead, cast.outsider, "support_lead", hours=1)
     longer = lend(cast.finance, cast.outsider, "finance", hours=3)
