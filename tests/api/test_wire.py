@@ -194,3 +194,8 @@ def test_the_head_of_a_file_has_its_length_and_no_body(line):
     head.begin()
     assert int(head.headers["Content-Length"]) > 0 and head.headers["Server"] == "secondkey"
     assert line.send(WHOLE, body=READ).state() == "EXECUTED"
+
+
+def test_a_load_balancer_needs_no_host_header(line):
+    line.socket.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+    assert line.answer() == (200, b"ok\n")
