@@ -19,6 +19,7 @@ from django.db.models import BooleanField, F, Func, Value
 from approvals.ids import first_id_at
 from approvals.models.request import Requests, as_term
 from approvals.states import OPEN
+from approvals.terms import in_role
 from common import sql
 
 Walk = Callable[[UUID, int], list[UUID]]  # (before, most)
@@ -48,7 +49,11 @@ SELECT request_id FROM unnest($2::text[]) AS wanted, LATERAL (
     WHERE (voter_id, {_ROLE}, request_id) < ($1, wanted, $3) ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT $4
 ) v WHERE voter_id = $1 AND role = wanted ORDER BY request_id DESC LIMIT $4
 """
-_MENTIONING = "SELECT request_id FROM approvals_term WHERE term = $1 AND request_id < $2 ORDER BY 1 DESC LIMIT $3"
+_MENTIONING = """
+SELECT DISTINCT request_id FROM unnest($1::text[]) AS wanted, LATERAL (
+    SELECT request_id FROM approvals_term WHERE term = wanted AND request_id < $2 ORDER BY 1 DESC LIMIT $3
+) t ORDER BY 1 DESC LIMIT $3
+"""
 
 
 @dataclass(frozen=True)
@@ -65,22 +70,25 @@ class Filters:
         roles = None if self.roles is None else list(self.roles)
         return _ids(statement, self.tool, self.agent_id, self.state, roles, before, most)
 
-    def or_voted_on_by(self, person_id: int) -> list[Walk]:
+    def or_voted_on_by(self, person_id: int, search: str) -> list[Walk]:
         """Walks that also hold what this person decided in roles other than `roles`."""
         held = list(self.roles or ())
         former = [role for (role,) in sql.rows(_ROLES_VOTED_IN, person_id) if role not in held]
+        searching = [mentioning(search, held + former)] if search else []
         if not former:
-            return [self]
+            return [*searching, self]
 
         def held_or_voted(before: UUID, most: int) -> list[UUID]:
             voted = _ids(_VOTES, person_id, former, before, most)
             return sorted({*self(before, most), *voted}, key=attrgetter("int"), reverse=True)[:most]
 
-        return [replace(self, roles=held + former), held_or_voted]
+        return [*searching, replace(self, roles=held + former), held_or_voted]
 
 
-def mentioning(text: str) -> Walk:
-    return partial(_ids, _MENTIONING, as_term(text))
+def mentioning(text: str, roles: Sequence[str] | None = None) -> Walk:
+    """`roles` keeps the requests that at least one of them may see."""
+    term = as_term(text)
+    return partial(_ids, _MENTIONING, [term] if roles is None else [in_role(role, term) for role in roles])
 
 
 def _ids(statement: str, *parameters: object) -> list[UUID]:

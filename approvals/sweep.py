@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from approvals import lanes
+from approvals import lanes, terms
 from approvals.execute import work_on
 from approvals.models import Request
 from approvals.seats import Seats
@@ -80,6 +80,7 @@ def _chase(request: Request) -> None:
     if request.escalate_at and request.escalate_at <= now:
         fields["escalate_at"] = None
         if role := request.assessment["escalate_to"]:
+            terms.add_role(request, role)
             request.escalated = True
             roles = list(dict.fromkeys([*request.roles, role]))
             change.set(request, escalated=True, roles=roles, open_roles=Seats(request).open_roles())

@@ -1,13 +1,30 @@
 from itertools import islice
 
 from approvals.models import Request
-from approvals.models.request import as_term
+from approvals.models.request import Term, as_term
 from approvals.store import tool_of
 
 MOST_ARGUMENTS = 8
+_IN_ROLE = "\x1f"  # which no role's name can hold
 
 
 def terms_of(request: Request) -> list[str]:
+    """Each is stored again under each role that sees the request, so a reviewer's search meets no other team's."""
+    plain = _plain_terms(request)
+    return list({*plain, *(in_role(role, term) for role in request.roles for term in plain)})
+
+
+def in_role(role: str, term: str) -> str:
+    return f"{role}{_IN_ROLE}{term}"
+
+
+def add_role(request: Request, role: str) -> None:
+    """Call it before the role is given the request. Terms that are left over show nobody anything."""
+    terms = (Term(term=in_role(role, term), request_id=request.id) for term in _plain_terms(request))
+    Term.objects.bulk_create(terms, ignore_conflicts=True)
+
+
+def _plain_terms(request: Request) -> set[str]:
     """What a person might search for it by: its parties, task, trace and target, and the ids in its arguments."""
     terms = [*request.parties, request.task_id, request.trace_id]
     if request.target:
@@ -20,4 +37,4 @@ def terms_of(request: Request) -> list[str]:
             if isinstance(value, str) and len(value) <= 64 and " " not in value and name not in hidden
         )
         terms += islice((value for value in short if value.upper() != request.currency), MOST_ARGUMENTS)
-    return list({as_term(term) for term in terms if term})
+    return {as_term(term) for term in terms if term}

@@ -172,10 +172,9 @@ class Queues:
         if named := selection.request_id:
             return [lambda before, most: [named] if named < before else []]
         filters = history.Filters(selection.tool or None, selection.agent_id, selection.state or None)
-        walks = [history.mentioning(selection.search)] if selection.search else []
         if self.person.is_auditor:
-            return [*walks, filters]
-        return walks + replace(filters, roles=self.roles).or_voted_on_by(self.person.pk)
+            return [history.mentioning(selection.search), filters] if selection.search else [filters]
+        return replace(filters, roles=self.roles).or_voted_on_by(self.person.pk, selection.search)
 
     def _parts(self, queue: Queue) -> list[Requests]:
         if queue is Queue.MINE:

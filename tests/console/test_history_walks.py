@@ -1,6 +1,7 @@
 """History gives what a plain query would, and reads about a page of index entries to do it."""
 
 from datetime import timedelta
+from functools import partial
 from itertools import product
 
 import pytest
@@ -27,7 +28,6 @@ INSERT INTO approvals_vote (request_id, voter_id, decision, action_hash, authori
 SELECT id, %s, 'approve', '', '[["support_manager", null]]', '', created_at FROM approvals_request WHERE
 """
 SLIM = dict.fromkeys(("action_text", "assessment_text", "proposal_text"), "'{}'")
-ELSEWHERE = {"subject": "'cus_x'", "roles": "'{another_team}'"}
 CROSSED = {"manager": "/?q=cus_a&state=REJECTED", "lead": "/?queue=history&state=REJECTED"}
 
 
@@ -146,13 +146,32 @@ def test_a_page_that_stops_short_names_no_request_that_it_does_not_show(cast, as
     assert not any(str(each) in page.response.text for each in Request.objects.values_list("id", flat=True))
 
 
-def test_a_search_does_not_tell_when_another_teams_requests_were_made(cast, refund, superuser):
+@pytest.mark.parametrize("state", ["", "REJECTED"])
+@pytest.mark.parametrize("own", [0, 700])
+def test_a_search_tells_nothing_of_another_teams_requests(cast, refund, superuser, own, state):
+    def found():
+        page = Queues(cast.manager, current_epoch()).find(Selection(Queue.HISTORY, search="cus_x", state=state))
+        return [row.id for row in page.rows], page.back_to
+
+    copy = partial(copy_request, superuser, refund(), **SLIM)
+    copy(700, minutes_earlier=2, state="'REJECTED'")
+    copy(own, minutes_earlier=4, state="'VERIFIED'", subject="'cus_x'")
+    alone = found()
+    for minutes, number in ((1, 40), (3, 700), (4, 300)):
+        copy(number, minutes_earlier=minutes, state="'VERIFIED'", subject="'cus_x'", roles="'{another_team}'")
+    assert found() == alone
+
+
+def test_the_role_that_a_request_is_escalated_to_finds_it_by_searching(gate, cast, refund, clock):
+    def found():
+        rows = Queues(cast.finance, current_epoch()).find(Selection(Queue.HISTORY, search="CUS_3391")).rows
+        return [str(row.id) for row in rows]
+
     request = refund()
-    for minutes, number, columns in ((1, 40, ELSEWHERE), (2, 700, {}), (3, 700, ELSEWHERE)):
-        copy_request(superuser, request, number, minutes_earlier=minutes, state="'VERIFIED'", **SLIM, **columns)
-    found = Queues(cast.manager, current_epoch()).find(Selection(Queue.HISTORY, search="cus_x"))
-    own = listed_for(cast.manager, current_epoch()).values_list("id", flat=True)
-    assert not found.rows and found.back_to in set(map(history.time_after, own))
+    assert found() == []
+    clock.advance(timedelta(minutes=16))
+    gate.work()
+    assert found() == [request["id"]]
 
 
 def test_a_list_for_programs_goes_back_as_far_as_it_must(crossed):

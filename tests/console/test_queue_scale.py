@@ -12,7 +12,7 @@ STATEMENTS = {
     "/?queue=history&state=FAILED": 8,
     "/?queue=history&tool=orders.get&agent=support-bot": 7,
     "/?queue=history": 8,
-    "/?q=cus_3391": 8,
+    "/?q={on_behalf_of}": 8,
     "/requests/{id}/": 14,
     "/requests/{id}/next/": 5,
 }
@@ -31,8 +31,9 @@ def copy_request(superuser, request, number, *, minutes_earlier, **columns):
     superuser.execute(
         f"""WITH copies AS (
             INSERT INTO approvals_request ({", ".join(COLUMNS)}) SELECT {values}
-            FROM approvals_request, generate_series(1, {number}) n WHERE id = %s RETURNING id, subject
-        ) INSERT INTO approvals_term (term, request_id) SELECT subject, id FROM copies""",
+            FROM approvals_request, generate_series(1, {number}) n WHERE id = %s RETURNING id, subject, roles
+        ) INSERT INTO approvals_term (term, request_id)
+        SELECT subject, id FROM copies UNION ALL SELECT unnest(roles) || chr(31) || subject, id FROM copies""",
         [request["id"]],
     )
 
@@ -53,7 +54,7 @@ def cost(reviewer, path, statements):
 def test_pages_stay_flat_for_a_busy_role_and_for_a_rare_one(cast, as_, refund, bank, superuser, statements):
     busy, rare = refund(), bank.transfer()
     visits = [
-        (reviewer, path, path.format(id=request["id"]))
+        (reviewer, path, path.format(**request))
         for reviewer, request in ((as_(cast.manager), busy), (as_(cast.finance), rare))
         for path in STATEMENTS
     ]

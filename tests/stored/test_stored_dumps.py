@@ -43,7 +43,9 @@ def test_a_stored_gate_is_migrated_finishes_its_open_requests_and_verifies(relea
             Clock(owner).advance(datetime.fromisoformat(stored["made_at"]) - datetime.now(UTC))
             gate.start()
             agent, claimed = LiveAgent(gate.url, stored["key"]), stored["claimed"]
-            LivePerson(gate.url, "farid").approve(stored["waiting"])
+            reviewer, waiting = LivePerson(gate.url, "farid"), stored["waiting"]
+            assert waiting["id"] in reviewer.http.get("/", params={"q": waiting["on_behalf_of"]}).text
+            reviewer.approve(waiting)
             report = {"claim_token": claimed["claim_token"], "outcome": "failed"}
             assert agent.http.post(f"/requests/{claimed['id']}/report", json=report).json()["state"] == "FAILED"
             for name in ("waiting", "approved", "unknown"):
