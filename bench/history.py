@@ -103,7 +103,7 @@ def originals() -> tuple[list[Original], list[Original]]:
         made += [
             propose(tool, {"order_id": large}, trace=COMMON_TRACE) for tool in ("orders.get", "payments.get_charges")
         ]
-        made.append(propose("credit", {"cents": 100 + number}))
+        made.append(propose("credit", {"cents": 100 + number}, trace=COMMON_TRACE))
         waiting.append(_original(made[-1].id))
         for request, decision in ((made[1], "approve"), (made[2], "reject"), (made[-1], "approve")):
             vote(
