@@ -42,7 +42,7 @@ from oversight.reconciliation.run import AUDIT_LOG, REQUESTS
 from secondkey.embedded.layout import SUPERUSER
 
 CUSTOMER, ORDER = "cus_sample", "ord_sample"
-COMMON_TRACE = "nightly-sync"  # of every read
+COMMON_TRACE = "nightly-sync"  # of every read and credit
 YEAR, BATCH, AGENTS = timedelta(days=365), 5000, 12
 VOTE_COLUMNS = [field.attname for field in Vote._meta.concrete_fields if not field.primary_key]
 ENTRY_COLUMNS = [field.attname for field in Entry._meta.concrete_fields]

@@ -58,7 +58,9 @@ def test_servers_run_in_an_awkward_private_home_and_leave_nothing(layout):
     with servers.running(layout):
         assert answers(layout)
         assert query(layout, "SELECT current_setting('fsync'), current_setting('listen_addresses')") == [("on", "")]
-        assert not [c for process in processes_of(layout.home) for c in process.net_connections("inet")]
+        for process in processes_of(layout.home):
+            with suppress(psutil.NoSuchProcess):  # the backend of a connection that has just closed
+                assert not process.net_connections("inet")
     assert processes_of(layout.home) == []
     assert not layout.sockets.is_symlink()
     assert {path.stat().st_mode & 0o777 for path in (layout.home, layout.folder)} == {0o700}
