@@ -1,8 +1,6 @@
 """Handing over a role. People see their own delegations, and admins and auditors everybody's."""
 
-from collections.abc import Container
 from datetime import UTC, datetime
-from functools import partial
 from typing import NamedTuple
 
 from django import forms
@@ -96,11 +94,10 @@ def overview(request: Visit) -> HttpResponse:
     epoch, theirs = epoch_of(request), _seen_by(request.user)
     not_over = Q(revoked_at=None, ends_at__gt=epoch.now)
     page = page_of(request, theirs.filter(not_over).order_by("starts_at", "id"))
-    line = partial(_line, person=request.user, epoch=epoch, in_force=delegations.in_force(epoch))
     context = {
         "page": page,
-        "present": [line(each) for each in page],
-        "ended": [line(each) for each in theirs.exclude(not_over).order_by("-id")[:MOST_ENDED]],
+        "present": [_line(each, request.user, epoch) for each in page],
+        "ended": [_line(each, request.user, epoch) for each in theirs.exclude(not_over).order_by("-id")[:MOST_ENDED]],
         "can_hand_over": _can_hand_over(request.user),
     }
     return render(request, "console/delegations.html", context)
@@ -138,12 +135,12 @@ def _seen_by(person: Person) -> QuerySet[Delegation]:
     return everybodys if oversees(person) else everybodys.filter(Q(giver=person) | Q(taker=person))
 
 
-def _line(delegation: Delegation, person: Person, epoch: Epoch, in_force: Container[int]) -> Line:
+def _line(delegation: Delegation, person: Person, epoch: Epoch) -> Line:
     if delegation.revoked_at or delegation.ends_at <= epoch.now:
         return Line(delegation, "Revoked" if delegation.revoked_at else "Ended", "neutral", False)
     may_revoke = person.is_admin or person.pk in (delegation.giver_id, delegation.taker_id)
     if delegation.starts_at > epoch.now:
         return Line(delegation, "Scheduled", "accent", may_revoke)
-    if delegation.pk in in_force and delegation.taker.is_active:
+    if delegation.pk in delegations.in_force(epoch) and delegation.taker.is_active:
         return Line(delegation, "In force", "success", may_revoke)
     return Line(delegation, "Lapsed", "warning", may_revoke)
