@@ -14,9 +14,10 @@ from accounts.names import folded
 from approvals.replies.amounts import Amount, amounts_in
 from approvals.replies.backing import Backing, Write, backing_for
 from approvals.replies.doubt import doubts_in, refunds_hinted_in
-from approvals.replies.mentions import CITATION, DATE, EMAIL, UNSPACED, Span, cards_in, citation_of, references_in
+from approvals.replies.mentions import CITATION, DATE, EMAIL, Span, cards_in, citation_of, references_in
 from approvals.replies.statements import Statement, claims_in, statements_in
 from audit.as_of import AsOf
+from policy.language.phrases import UNSPACED
 
 LONGEST_DRAFT = 50_000
 MOST_PROBLEMS = 50

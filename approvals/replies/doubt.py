@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from approvals.replies.mentions import UNSPACED, Span
+from approvals.replies.mentions import Span
 from approvals.replies.sentences import around, is_stated, sentences_in
-from approvals.replies.statements import Statement, pattern_of
+from approvals.replies.statements import Statement
+from policy.language.phrases import UNSPACED, pattern_of
 
 LEAST_ENGLISH = 0.05  # the share of an English text's words that are among the commonest
 

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# Scripts in which no space parts a word from what is beside it: Thai, Lao, Tibetan, Burmese, Khmer and East Asia's.
-UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-
 EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)+")
 DATE = re.compile(
     r"(?<![\w.,/-])(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?:T[\d:.]{5,15}Z?)?|[0-3]?\d([./-])[0-3]?\d\1(?:19|20)?\d\d)"

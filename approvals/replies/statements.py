@@ -1,16 +1,12 @@
 """Sentences that say that something was done, or is under way: in a policy's words, or in English of a refund."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
-from approvals.replies.mentions import UNSPACED
 from approvals.replies.sentences import CLAUSE_END, REACH, around, end_of, is_stated, start_of
 from policy.files.format.tools import Claims
-
-LONGEST_GAP = 60  # characters that a `*` stands for
+from policy.language.phrases import pattern_of
 
 _PAID = r"refunded|reimbursed|credited|repaid"
 _UNDONE = r"reversed|voided|removed|returned|cancell?ed|taken off|undone|waived|released|restored"
@@ -48,7 +44,6 @@ _OBJECT = re.compile(rf"{_BETWEEN}(?:{_THING}|¤* ?back\b)", re.IGNORECASE)
 _CHARGE_AS_OBJECT = re.compile(_BETWEEN + _CHARGE, re.IGNORECASE)
 _ABOUT_THE_THING = re.compile(r"\b(?:has|have|is|are|was|were|been)\b|'s\b")
 _NEEDS_NO_HELPER = re.compile(r"through|^(?:is|are|'s) |landed|arrived|cleared|posted|succeeded")
-_WORD_EDGE = rf"[^\W{UNSPACED}]"
 
 
 class Statement(NamedTuple):
@@ -84,23 +79,6 @@ def claims_in(written: str, text: str, words: Mapping[str, Claims]) -> Iterator[
                 is_done = done and not written.endswith("being ", 0, at)
                 tools.setdefault(Statement(*around(text, start, end), at, is_done), set()).add(tool)
     return (statement._replace(tools=frozenset(names)) for statement, names in tools.items())
-
-
-@lru_cache(maxsize=4096)
-def pattern_of(phrase: str) -> re.Pattern[str]:
-    """Whole words, in scripts that mark them. Each gap is tried once, so the time is in step with the text."""
-    parts = []
-    for part in f" {unicodedata.normalize('NFKC', phrase)} ".replace("\u2019", "'").split("*"):
-        if words := " ".join(part.split()):
-            before = f"(?<!{_WORD_EDGE})" if part[0].isspace() and re.match(_WORD_EDGE, words[0]) else ""
-            after = f"(?!{_WORD_EDGE})" if part[-1].isspace() and re.match(_WORD_EDGE, words[-1]) else ""
-            spellings = ({c, unicodedata.normalize("NFD", c), c.casefold()} for c in words)
-            parts.append(
-                before + "".join(f"(?:{'|'.join(map(re.escape, sorted(each)))})" for each in spellings) + after
-            )
-    first, *rest = [*parts[:-1], f"(?P<last>{parts[-1]})"]
-    gap = rf"(?:[^.!?\n。।؟]|\.(?=\w)){{0,{LONGEST_GAP}}}?"
-    return re.compile(first + "".join(f"(?>{gap}{part})" for part in rest), re.IGNORECASE)
 
 
 def _thing_of(verb: re.Match[str], text: str, start: int) -> str | None:
