@@ -20,6 +20,19 @@ settings:
   for_cancellation: {value: 100, label: Dollars a passenger as compensation for a cancelled flight}
   for_delay: {value: 50, label: Dollars a passenger as compensation for a delayed flight}
 
+wishes:   # what customers ask for, and cannot see for themselves in the agent's summary
+  cheapest: [cheapest, least expensive, lowest price*, lowest fare*, lowest cost*]
+  quickest: [quickest, fastest, shortest]
+  deadline: [arriv* by, arriv* before, be there by, be in * on]
+  other_time: [later flight, earlier flight]
+  upgrade: [upgrade*]
+  change: [change my, change both, modify my, move my, switch to]
+  certificate: [use * certificate*, apply * certificate*, pay * certificate*]
+  no_waste: [wast*, balance * left, lose * certificate]
+  smallest_gift_card: [smallest * gift card, smaller gift card, gift card * smallest, gift card * lowest]
+  duplicates: [duplicate*, overlap*, double-book*, double book*, mix-up, mixup, multiple flights]
+  gold_treatment: [gold member, gold-member, gold status]
+
 let:
   # User and reservation. A tool's own `let` replaces one of these, and says what is `due` (negative for a refund).
   methods: user.payment_methods
@@ -29,6 +42,7 @@ let:
   cabin: trip.cabin
   party: size(trip.passengers)
   paid: sum(booking.payment_history.map(p, p.amount))
+  paid_with: distinct(trip.?payment_history.orValue([]).map(p, p.payment_id))
   payments: '[{"payment_id": args.payment_id, "amount": due}]'
 
   # Checked bag allowance
@@ -56,7 +70,7 @@ let:
   chosen: legs.slice(0, size(wanted))
   fares: sum(chosen.map(leg, leg.fare))
 
-  # No rule needs the rest, which is for the card. First, is there a cheaper or quicker way out, or back, that day?
+  # The rest is for the customer's wishes and card. First, is there a cheaper or quicker way out, or back, that day?
   # The back office finds only direct flights, so every airport is tried as a stop.
   airports: '"ATL BOS CLT DEN DFW DTW EWR IAH JFK LAS LAX LGA MCO MIA MSP ORD PHL PHX SEA SFO".split(" ")'
   turn: 1 + range(size(wanted)).filter(i, wanted[i].destination == trip.destination)[?0].orValue(0)
@@ -69,18 +83,24 @@ let:
     flatten(flatten(to_compare.map(way, on_sale.map(a, a.from == way.from && a.date == way.date, a.to == way.to ? [[a]]
       : on_sale.map(b, b.from == a.to && b.to == way.to && b.date == a.date && a.lands < b.departs, [a, b])))))
   ways: >-
-    (out_and_back.map(way, way.map(i, chosen[i])) + rivals).map(way, {"from": way[0].from,
+    (out_and_back.map(way, way.map(i, chosen[i])) + rivals).map(way, {"from": way[0].from, "date": way[0].date,
       "route": way[0].from + " → " + way.map(l, l.to).join(" → ") + (size(way) == 1 ? ", nonstop" : ", with a stop"),
       "times": time(way[0].departs, "MMM d HH:mm") + " to " + time(way[size(way) - 1].lands, "MMM d HH:mm"),
+      "is_overnight": time(way[size(way) - 1].lands, "yyyy-MM-dd") != way[0].date,
       "takes": way[size(way) - 1].lands - way[0].departs, "fare": sum(way.map(l, l.fare))})
   own_ways: ways.slice(0, size(out_and_back))
-  cheapest: own_ways.map(own, sorted(ways.filter(way, way.from == own.from), "fare")[0])
-  quickest: own_ways.map(own, sorted(ways.filter(way, way.from == own.from), "takes")[0])
+  choices: own_ways.map(own, [own] + ways.filter(way, way.from == own.from && way.date == own.date && !(way in own_ways)))
+  cheapest: choices.map(each, sorted(each, "fare")[0])
+  quickest: choices.map(each, sorted(each, "takes")[0])
+  overnight: own_ways.filter(way, way.is_overnight)
+  cheaper_ways: flatten(choices.map(each, each.filter(way, way.fare < each[0].fare)))
   saving: fares - sum(cheapest.map(way, way.fare))
 
   # Then, words.
   journey: trip.origin + " to " + trip.destination + ", " + trip.flight_type.replace("_", " ")
   this_trip: '"reservation " + args.reservation_id + " (" + journey + ")"'
+  cheapest_ways: cheapest.map(way, !(way in own_ways), way.route + ", " + way.times).join("; ")
+  quickest_ways: quickest.map(way, !(way in own_ways), way.route + ", " + way.times).join("; ")
   cabin_name: cabin.replace("_", " ")
   names: trip.passengers.map(p, p.first_name + " " + p.last_name)
   dollars: price(math.abs(due), "USD")
@@ -89,6 +109,10 @@ let:
     methods.map(id, {"id": id, "is_used": payments.exists(p, p.payment_id == id), "name": has(methods[id].last_four)
       ? methods[id].brand + " credit card ending " + methods[id].last_four
       : id.replace("_", " ") + " (holds " + price(methods[id].amount, "USD") + ")"})
+  gift_cards: methods.map(id, methods[id].source == "gift_card" && methods[id].amount >= due, methods[id])
+  smallest_gift_card: sorted(gift_cards, "amount")[0]
+  certificates: methods.filter(id, methods[id].source == "certificate")
+  fitting_certificates: certificates.filter(id, methods[id].amount <= due)
   same_days: live_bookings.filter(b, b != trip && b.flights.exists(f, f.date in trip.flights.map(own, own.date)))
 
 tools:
@@ -168,7 +192,7 @@ tools:
       strangers: args.passengers.filter(p, p.dob != user.dob && !(p in user.saved_passengers))
       doubles: live_bookings.filter(b, b.passengers.exists(p, p in args.passengers)
         && b.origin == args.origin && (b.destination == args.destination || b in same_days))
-      given_up: flatten(bookings.map(b, !(b in live_bookings), b.flights)).map(f, [f.flight_number, f.date])
+      given_up: bookings.filter(b, !(b in live_bookings) && b.flights.exists(f, [f.flight_number, f.date] in new_segments))
     checks:
       - *own_account
       - &flights_exist {name: the flights exist, must: "!(null in wanted)",
@@ -202,7 +226,25 @@ tools:
         reason: "Use at most one certificate, one credit card and {{ settings.most_gift_cards }} gift cards."
       - {name: the payments add up, must: "sum(payments.map(p, p.amount)) == due",
          deny: WRONG_TOTAL, reason: "The payments must add up to {{ dollars }}."}
+      - &cheapest {name: the cheapest way, wish: cheapest, must: saving == 0, flag: NOT_CHEAPEST,
+         reason: 'It is not the cheapest: {{ size(cheaper_ways) }} other {{ size(cheaper_ways) == 1 ? "journey costs" : "journeys cost" }}
+           less that day. {{ price(saving, "USD") }} is saved by {{ cheapest_ways }}.'}
+      - &quickest {name: the quickest way, wish: quickest, must: quickest == own_ways, flag: NOT_QUICKEST,
+         reason: "It is not the quickest. That is {{ quickest_ways }}."}
+      - &same_day {name: it lands that day, wish: deadline, must: size(overnight) == 0, flag: LANDS_NEXT_DAY,
+         reason: 'It lands the day after it leaves: {{ overnight.map(way, way.route + ", " + way.times).join("; ") }}.'}
+      - &certificate {name: a certificate is used, wish: certificate, flag: CERTIFICATE_NOT_USED,
+         must: "size(fitting_certificates) == 0 || payments.exists(p, p.payment_id in certificates)",
+         reason: "No certificate pays any of the {{ dollars }}."}
+      - {name: no certificate is wasted, wish: no_waste, must: unspent == 0, flag: CERTIFICATE_WASTED,
+         reason: '{{ price(unspent, "USD") }} of the certificate is lost.'}
+      - {name: another flight than before, wish: other_time, must: size(given_up) == 0, flag: SAME_FLIGHT,
+         reason: "This books the very flight that they cancelled, at the same time."}
+      - {name: the old trip is gone, wish: change, must: size(doubles) == 0, flag: SECOND_TRIP,
+         reason: "This is a second trip, not a change. They also keep, and pay for, {{ doubles[0].reservation_id }}."}
     rules:
+      - &unwished {when: signals.wish_not_met > 0.5, then: ask, approvers: {subject: 1, support_lead: 1},
+         reason: It may not be what the customer asked for}
       - &disagrees
         when: due > 0 && (signals.amount_differs_from_quote > 0.5 || signals.choice_not_mentioned > 0.5)
         <<: &staff_too {then: ask, approvers: {subject: 1, support_lead: 1}}
@@ -212,22 +254,23 @@ tools:
     confirm: 'Book a new trip, {{ journey }}, for {{ names.join(" and ") }}? {{ cost }}'
     diff:   # What is easy to miss comes first.
       ⚠ Second trip: {when: size(doubles) > 0, text: "This does not replace your trip {{ doubles[0].reservation_id }}."}
-      ⚠ Booked again: {when: "new_segments.exists(s, s in given_up)", text: You cancelled this very flight before.}
+      ⚠ Booked again: {when: size(given_up) > 0, text: 'You cancelled this very flight before. It was for
+        {{ given_up[0].passengers.map(p, p.first_name + " " + p.last_name).join(", ") }}.'}
       ⚠ Certificate: {when: unspent > 0, text: 'You lose the {{ price(unspent, "USD") }} of it that is not spent.'}
       ⚠ Not in your profile: '{{ strangers.map(p, p.first_name + " " + p.last_name).join(", ") }}'
       ⚠ No checked bags: {when: args.total_baggages == 0 && free_bags > 0, text: "You could take {{ free_bags }} free."}
       Journey: &journey {each: own_ways, columns: {Route: "{{ item.route }}", Times: "{{ item.times }}",
         Takes: "{{ item.takes.getHours() }}h {{ item.takes.getMinutes() % 60 }}m"}}
-      Cheaper, not chosen: &cheaper {when: saving > 0, text: '{{ price(saving, "USD") }} less in this cabin:
-        {{ cheapest.map(way, !(way in own_ways), way.route + ", " + way.times).join("; ") }}'}
-      Quicker, not chosen: &quicker '{{ quickest.map(way, !(way in own_ways), way.route + ", " + way.times).join("; ") }}'
+      Cheaper, not chosen: &cheaper {when: saving > 0, text: '{{ price(saving, "USD") }} less in this cabin: {{ cheapest_ways }}'}
+      Quicker, not chosen: &quicker "{{ quickest_ways }}"
       Cabin: "{{ cabin_name }}"
       Checked bags: "{{ args.total_baggages }} ({{ free_bags }} allowed free)"
       Insurance: '{{ insurance > 0 ? "Yes" : "No, and it cannot be added later" }}'
       Payment: &payment >-
-        {{ payments.map(p, (p.amount < 0 ? "Refund " : "Charge ") + price(math.abs(p.amount), "USD") + " to "
-        + wallet.map(m, m.id == p.payment_id, m.name)[?0].orValue(p.payment_id.replace("_", " "))).join(". ") }}
-      Not used: &unused '{{ wallet.map(m, due >= 0 && !m.is_used, m.name).join(", ") }}'
+        {{ payments.map(p, p.amount != 0, (p.amount < 0 ? "Refund " : "Charge ") + price(math.abs(p.amount), "USD") + " to "
+        + wallet.map(m, m.id == p.payment_id, m.name)[?0].orValue(p.payment_id.replace("_", " "))
+        + (p.amount < 0 && p.payment_id in paid_with ? ", which you paid with" : "")).join(". ") }}
+      Not used: &unused '{{ wallet.map(m, due > 0 && !m.is_used, m.name).join(", ") }}'
       Passengers:
         each: args.passengers
         columns: &person {Name: "{{ item.first_name }} {{ item.last_name }}", Born: "{{ item.dob }}"}
@@ -241,6 +284,7 @@ tools:
       Your other trips on these days: &same_days
         each: same_days
         columns:
+          Trip: "{{ item.reservation_id }}"
           Flights: '{{ item.flights.map(f, f.origin + " → " + f.destination + " on " + f.date).join(", ") }}'
           For: '{{ item.passengers.map(p, p.first_name + " " + p.last_name).join(", ") }}'
     run: {call: airline POST /reservations, refusal: &refusal "The airline refused: {{ reply.error }}"}
@@ -253,7 +297,7 @@ tools:
 
   # Modify flight: change flights, and change cabin
   update_reservation_flights:
-    <<: &change {<<: *charge, target: &target "reservation:{{ args.reservation_id }}", rules: [*disagrees, *customer]}
+    <<: &change {<<: *charge, target: &target "reservation:{{ args.reservation_id }}", rules: [*unwished, *disagrees, *customer]}
     arguments: {required: all, properties: {reservation_id: *id, cabin: *cabin, flights: *flights, payment_id: *id}}
     facts:
       <<: &whole_trip
@@ -283,14 +327,25 @@ tools:
       - *can_pay
       - &by_card {name: paid by card, must: 'methods[args.payment_id].source != "certificate"',
          deny: CANNOT_PAY, reason: A change takes one credit card or gift card. A certificate cannot be used.}
+      - *cheapest
+      - *quickest
+      - *same_day
+      - *certificate
+      - {name: no downgrade, wish: upgrade, must: 'cabin == booking.cabin || cabin == "business" || booking.cabin == "basic_economy"',
+         flag: DOWNGRADE, reason: 'This is a downgrade, from {{ booking.cabin }} to {{ cabin_name }}.'}
+      - &smallest {name: the smallest gift card, wish: smallest_gift_card, flag: OTHER_GIFT_CARD,
+         must: due <= 0 || size(gift_cards) == 0 || args.payment_id == smallest_gift_card.id,
+         reason: 'This is not the smallest gift card that covers it. That is {{ smallest_gift_card.id }}, with
+           {{ price(smallest_gift_card.amount, "USD") }}.'}
     rules:
+      - *unwished
       - *disagrees
       - {<<: *staff_too, when: modifies_basic_economy, reason: Basic economy may change flights only after an upgrade}
       - *customer
     summary: 'Change reservation {{ args.reservation_id }}, and {{ due < 0 ? "refund" : "charge" }} {{ dollars }}'
     confirm: "Change {{ this_trip }}? {{ cost }}"
     diff:
-      ⚠ Refund: {when: "due < 0 && !booking.payment_history.exists(p, p.payment_id == args.payment_id)",
+      ⚠ Refund: {when: "due < 0 && !(args.payment_id in paid_with)",
         text: It does not go back to what you paid with.}
       Cabin: {before: 'booking.cabin.replace("_", " ")', after: cabin_name}
       Payment: *payment
@@ -324,6 +379,7 @@ tools:
       - *allowance
       - *can_pay
       - *by_card
+      - *smallest
     summary: "Add bags to reservation {{ args.reservation_id }}, for {{ dollars }}"
     confirm: "Add bags to {{ this_trip }}? {{ cost }} Bags cannot be removed later."
     diff:
@@ -372,7 +428,7 @@ tools:
       upgraded: changes.exists(c, c.reservation_id == args.reservation_id && c.cabin == "business")
       due: -paid
       payments: >-   # the refund goes to the original payment methods
-        distinct(booking.payment_history.map(p, p.payment_id)).map(id,
+        paid_with.map(id,
           {"payment_id": id, "amount": -sum(booking.payment_history.map(p, p.payment_id == id, p.amount))})
     checks:
       - *own_booking
@@ -381,7 +437,11 @@ tools:
          deny: ALREADY_FLOWN, reason: Part of this trip was flown. Transfer the customer to a person.}
       - {name: it may be cancelled, must: '!needs_insurance || booking.insurance == "yes"', deny: NOT_CANCELLABLE,
          reason: "It is over {{ settings.free_cancellation }} old, not in business and not insured, and no flight is cancelled."}
+      - {name: it clashes with another trip, wish: duplicates, flag: NO_DUPLICATE,
+         must: "same_days.exists(b, b.passengers.exists(p, p in booking.passengers))",
+         reason: 'It duplicates nothing: {{ names.join(" and ") }} would have no other trip on these days.'}
     rules:
+      - *unwished
       - {<<: *staff_too, when: needs_insurance, reason: "Only the insurance allows this. Is it for health or weather?"}
       - {<<: *staff_too, when: upgraded && !just_booked && !cancelled_by_airline,
          reason: "Only its business cabin allows this. Was it upgraded just to be cancelled?"}
@@ -434,8 +494,18 @@ tools:
            ${{ settings.for_delay }} for a delayed one once its reservation is changed or cancelled."}
       - {name: once for each reservation, must: size(sent) < size(owed),
          deny: ALREADY_COMPENSATED, reason: The customer has had this certificate.}
+      - {name: a gold member, wish: gold_treatment, must: user.membership == "gold", flag: NOT_GOLD,
+         reason: "They are a {{ user.membership }} member."}
     rules: [{then: ask, approvers: {support_lead: 1}, reason: "Did the customer ask, and was their flight disrupted?"}]
     summary: 'Send a {{ dollars }} certificate, for reservation {{ owed.join(" or ") }}'
+    diff:
+      Certificate: "{{ dollars }}, towards a later booking"
+      For:
+        each: eligible.filter(b, b.reservation_id in owed)
+        columns:
+          Reservation: '{{ item.reservation_id }}{{ item in live_bookings ? "" : ", cancelled" }}'
+          Passengers: "{{ size(item.passengers) }}"
+          What happened: '{{ disrupted.map(d, item.flights.exists(f, [f.flight_number, f.date] == d.slice(0, 2)), d.join(" ")).join(", ") }}'
     run: {call: "airline POST /users/{user_id}/certificates", refusal: *refusal}
     verify:
       call: airline GET /users/{id}
@@ -479,6 +549,8 @@ tests:
     expect: {<<: &confirmed {kind: REQUIRE_APPROVAL, approvers: {subject: 1}}, summary: "Book BOS to SEA, one way, for $380.00"}
   - {<<: *book, name: a charge that was not quoted goes to staff too, signals: {amount_differs_from_quote: 1},
      expect: &judged {kind: REQUIRE_APPROVAL, approvers: {subject: 1, support_lead: 1}}}
+  - {<<: *book, name: so does a second trip for a customer who asked for a change, signals: {change: 1}, expect: *judged}
+  - {<<: *book, name: but not a wish that is met, signals: {cheapest: 1, quickest: 1, deadline: 1, certificate: 1, other_time: 1}}
   - {<<: *book, name: no booking for another customer, arguments: {<<: *new, user_id: omar}, expect: {kind: DENY, code: NOT_OWNER}}
   - {<<: *book, name: a round trip must come back, arguments: {<<: *new, flight_type: round_trip}, expect: {kind: DENY, code: WRONG_ROUTE}}
   - {<<: *book, name: free bags are not paid for, arguments: {<<: *new, nonfree_baggages: 2}, expect: {kind: DENY, code: WRONG_BAG_FEE}}
@@ -528,8 +600,9 @@ tests:
   - {<<: *cancel, name: within 24 hours it can go, attributes: {now: "2030-02-21T10:00:00-05:00"},
      expect: {<<: *confirmed, summary: "Cancel reservation R1, and refund $210.00"}}
   - {<<: *cancel, name: so can one that the airline cancelled, facts: {<<: *old, held: &called_off [{<<: *k1, status: cancelled}, *k2]}, expect: *confirmed}
-  - {<<: *cancel, name: and one in business, facts: &business {<<: *old, booking: {<<: *r1, cabin: business}}, expect: *confirmed}
+  - {<<: *cancel, name: and one in business, facts: &business {<<: *old, booking: &in_business {<<: *r1, cabin: business}}, expect: *confirmed}
   - {<<: *cancel, name: but not once it has begun, facts: {<<: *business, held: *begun}, expect: {kind: DENY, code: ALREADY_FLOWN}}
+  - {<<: *cancel, name: staff judge a duplicate that is none, facts: {<<: *business, bookings: [*in_business]}, signals: {duplicates: 1}, expect: *judged}
   - {<<: *cancel, name: staff judge a claim on the insurance, facts: {<<: *old, booking: {<<: *r1, insurance: "yes"}}, expect: *judged}
   - {<<: *cancel, name: staff judge a cancellation after an upgrade, expect: *judged,
      facts: {<<: *business, earlier: &upgraded [{tool: update_reservation_flights, took_effect: true, arguments: {<<: *moved, cabin: business}}]}}

@@ -1,5 +1,6 @@
 """Trying a proposal on facts that somebody typed. Nothing is fetched, stored or run, so it shows them no record."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -33,16 +34,19 @@ def try_out(proposal: Proposal, facts: Facts, policy: Policy, as_of: AsOf, now: 
     decided = dry_run(identity, action, facts, policy, now)
     verdict, evidence = as_shown(decided, identity, action, facts, policy, now)
     lacks_a_fact = verdict.code == Code.FACTS_UNAVAILABLE and verdict.error is not None
-    return Tried(verdict, evidence, [] if lacks_a_fact else _steps(verdict, policy, proposal.tool), lacks_a_fact)
+    steps = [] if lacks_a_fact else _steps(verdict, policy, proposal.tool, identity.signals)
+    return Tried(verdict, evidence, steps, lacks_a_fact)
 
 
-def _steps(verdict: Verdict, policy: Policy, name: str) -> list[Step]:
-    tool, steps = policy.tools[name], []
-    for index, check in enumerate(tool.definition.checks):
+def _steps(verdict: Verdict, policy: Policy, name: str, signals: Mapping[str, float]) -> list[Step]:
+    tool, steps, results = policy.tools[name], [], iter(verdict.checks)
+    for check in tool.definition.checks:
         sentence = explain_check(check, tool, policy)
-        if index >= len(verdict.checks):
+        if not check.applies(signals):
+            steps.append(Step(sentence, "Passed over"))
+        elif not (result := next(results, None)):
             steps.append(Step(sentence, "Not reached"))
-        elif (result := verdict.checks[index]).passed:
+        elif result.passed:
             steps.append(Step(sentence, "Passed"))
         else:
             steps.append(Step(sentence, "Failed" if result.blocking else "Flagged", decides=result.blocking))

@@ -9,6 +9,8 @@ from typing import Any, NotRequired, TypedDict
 
 SUBJECT = "subject"  # the customer's seat, in a tool that has `confirm`; in any other it is a role like the rest
 LONGEST_COVERED_WAIT = timedelta(days=31)  # how far ahead a request's times follow the rota
+AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, WISH_NOT_MET = "amount_differs_from_quote", "choice_not_mentioned", "wish_not_met"
+OWN_SIGNALS = dict.fromkeys(("injection", AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, WISH_NOT_MET), 0.0)
 
 
 class Priority(IntEnum):

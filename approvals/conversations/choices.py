@@ -15,12 +15,13 @@ _DASHES = str.maketrans(dict.fromkeys("‐‑", "-"))
 class Unmentioned(NamedTuple):
     argument: str
     value: str
-    instead: str  # as it was said, in lower case
+    instead: str
 
 
 class _Words:
     def __init__(self, texts: Iterable[str]) -> None:
-        text = _folded(" ".join(texts))
+        self.written = " ".join(texts)
+        text = _folded(self.written)
         self.tokens = dict.fromkeys(_TOKEN.findall(text))
         self.numbers = set(re.findall(r"\d{4,}", text))
         self.text = text
@@ -33,6 +34,9 @@ class _Words:
             if (digits := re.search(r"\d{4,}$", name)) and (said := {digits[0], digits[0][-4:]} & self.numbers):
                 return max(said, key=len)
         return None
+
+    def as_written(self, name: str) -> str:
+        return found[0] if (found := re.search(re.escape(name), self.written, re.IGNORECASE)) else name
 
     def may_name(self, names: list[str]) -> bool:
         """Also as part of a word, since doubt must not raise a warning."""
@@ -55,7 +59,7 @@ def unmentioned(
         others = [names for collection in holding for names in collection if chosen.keys().isdisjoint(names)]
         said = (words.naming(filter(_ID.fullmatch, names)) for names in others)
         if instead := next(filter(None, said), None) or _lookalike(value, words, chosen):
-            found.append(Unmentioned(chosen[value], value, instead))
+            found.append(Unmentioned(chosen[value], value, words.as_written(instead)))
     return found
 
 

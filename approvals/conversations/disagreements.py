@@ -7,8 +7,7 @@ from approvals.conversations.choices import unmentioned
 from approvals.conversations.quotes import other_quote
 from approvals.conversations.transcript import Said
 from common.money import format_money, to_decimal
-from policy.datatypes import Amount
-from policy.decision.scope import AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED
+from policy.datatypes import AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, Amount
 
 MOST_NAMED = 3
 

@@ -11,6 +11,7 @@ import orjson
 from accounts.models import ADMIN
 from approvals.conversations.disagreements import disagreements
 from approvals.conversations.transcript import Transcript
+from approvals.conversations.wishes import voiced
 from approvals.core import calls, caps
 from approvals.core.history import Reading, facts_of, without_payloads
 from approvals.core.records import (
@@ -121,11 +122,12 @@ class Case:
         self.transcript = transcript
         if transcript.length:
             # An undo is a person's doing. The words that misled the agent must not stand in its way.
-            score = 0.0 if self.proposal.undo_of else injection_score(said.text for said in transcript.recent)
-            signals = self.proposal.signals
+            said, signals = [] if self.proposal.undo_of else transcript.recent, self.proposal.signals
+            wishes = voiced(self.policy.wishes_of(self.proposal.tool), said) if self.active else {}
+            scores = dict.fromkeys(wishes, 1.0) | {"injection": injection_score(each.text for each in said)}
             self.proposal = replace(
                 self.proposal,
-                signals=signals | {"injection": max(score, signals.get("injection", 0.0))},
+                signals=signals | {name: max(score, signals.get(name, 0.0)) for name, score in scores.items()},
                 transcript=TranscriptMark(id=str(transcript.id), length=transcript.length),
             )
             self.identity = identity_of(self.proposal, self.as_of)

@@ -16,9 +16,10 @@ from console.review.sentences import sentences_in
 # Room is counted in characters, of which a line has about 75.
 ROOM = 2350
 EACH_CAPTION = 80
-EACH_NOTICE = 220  # above the excerpt, of which up to three are allowed for
+EACH_NOTICE = 220  # above the excerpt, of which up to five are allowed for
 AGENTS_SHARE = 0.35  # what the agent's words keep, however much the customer said
 EACH_MESSAGE = 60  # what its last, short line wastes
+EACH_LINE = 45  # what a line of a list wastes, if it is not run together with the next
 TERSE = 300  # a message that is shorter may only point at an earlier one
 QUOTE_WITHIN = 10  # of the agent's latest messages
 
@@ -34,7 +35,8 @@ _WISH = re.compile(
 # A condition that the customer cannot check from the agent's summary, with the words that it governs.
 _CONDITION = re.compile(
     r"\b(?:(?:second |third |next )?(?:cheap|small|larg|bigg|fast|quick|earli|lat|low|high|short|near)(?:est|er)"
-    r"|only|unless|must|at (?:most|least)|(?:no|not) more than|less than)\b(?: (?!(?:and|or|but)\b)[^\W\d]+){0,2}",
+    r"|only|unless|must|at (?:most|least)|(?:no|not) more than|less than)\b(?: "
+    r"(?!(?:and|or|but|the|an?|you|i|my|that|which|is|to|for|of)\b)[^\W\d]+(?![\w-])){0,2}",
     re.IGNORECASE,
 )
 
@@ -54,6 +56,7 @@ class Passage(NamedTuple):
     caption: str
     is_customers: bool
     messages: list[list[Piece]]
+    keeps_its_lines: bool
 
     @property
     def has_conditions(self) -> bool:
@@ -76,10 +79,11 @@ def excerpt(messages: Sequence[Message], action: str, notices: int = 0) -> list[
     customers = [each for place in captions if _is_customers(messages[place]) for each in sentences[place]]
     agents = [each for place in captions if not _is_customers(messages[place]) for each in sentences[place]]
     exchanges = {place for place, caption in captions.items() if caption != _SAID} | set(list(captions)[-1:])
-    room = ROOM - EACH_NOTICE * min(notices, 3) - EACH_CAPTION * len(exchanges)
+    room = ROOM - EACH_NOTICE * min(notices, 5) - EACH_CAPTION * len(exchanges)
     reserved = min(int(room * AGENTS_SHARE), sum(len(each.text) + 3 for each in agents) + 2 * EACH_MESSAGE)
     used = _show(_customers_best_first(customers, words), room - reserved, exchanges)
-    _show(_agents_best_first(agents, words), room - used, exchanges)
+    used += _show(_agents_best_first(agents, words), room - used, exchanges)
+    has_room_for_lines = used + EACH_LINE * sum(each.starts_a_line for each in (*customers, *agents)) <= room
     passages = []
     for caption, group in groupby(captions, captions.__getitem__):
         places, shown = list(group), list[list[Piece]]()
@@ -89,7 +93,7 @@ def excerpt(messages: Sequence[Message], action: str, notices: int = 0) -> list[
                 shown[-1] += pieces[1:] if shown[-1][-1:] == pieces[:1] else pieces
             else:
                 shown.append(pieces)
-        passages.append(Passage(caption, _is_customers(messages[places[0]]), shown))
+        passages.append(Passage(caption, _is_customers(messages[places[0]]), shown, has_room_for_lines))
     return passages
 
 

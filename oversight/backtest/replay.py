@@ -158,6 +158,7 @@ class _Replay:
             if any("id" in each and "arguments" not in each for each in entries):
                 raise Unknown("a request in its history has been erased")
         self.before = Decision(stored.kind, stored.code, action["approvers"], "confirm" in (action["evidence"] or ()))
+        self.had_conversation = "transcript" in proposal
         self.action = action_of(stored.id, stored.tool, action["arguments"])
         self.identity = Identity(
             action["agent"],
@@ -172,6 +173,10 @@ class _Replay:
     def under(self, policy: Policy, alike: InCommon) -> tuple[Changed | Unchanged, Verdict | None]:
         if self.stored.code == Code.SCHEMA_INVALID and self._refused_as_sent(policy):
             return Unchanged.SAME, None
+        listened_for = self.old.wishes_of(self.stored.tool) if self.old else {}
+        for wish, words in policy.wishes_of(self.stored.tool).items():
+            if self.had_conversation and words != listened_for.get(wish):
+                raise Unknown(f"its conversation was not searched for these words of the wish {wish}")
         facts = Facts({name: value for name, value in self.assessment["facts"].items() if name in alike.facts})
         counted_otherwise = policy.caps.keys() - alike.caps
         self._recorded = {

@@ -75,7 +75,7 @@ def explain_to_agent(policy: Policy, tool: Tool) -> list[str]:
         return ["This is always denied."]
     lines = [_EFFECTS[tool.effect]]
     checks = [
-        check.name for check in tool.definition.checks if not check.flag and not tool.reads(check.must, "signals")
+        check.name for check in tool.definition.checks if check.always_guards and not tool.reads(check.must, "signals")
     ]
     if checks:
         lines.append(f"It must pass these checks: {'; '.join(checks)}.")
@@ -111,7 +111,9 @@ def explain_check(check: Check, tool: Tool, policy: Policy) -> str:
     else:
         result = f"it is denied ({check.deny})" if check.deny else f"the agent is asked for more ({check.needs_info})"
     logged = ", and logged as a bypass attempt" if check.suspicious else ""
-    return f"Check “{check.name}”: unless {_condition(check.must, tool, policy)}, {result}{logged}."
+    words = " or ".join(f"“{phrase}”" for phrase in policy.wishes[check.wish]) if check.wish else ""
+    wished = f", if the customer has said {words}" if words else ""
+    return f"Check “{check.name}”{wished}: unless {_condition(check.must, tool, policy)}, {result}{logged}."
 
 
 def explain_rule(rule: Rule, number: int, tool: Tool, policy: Policy) -> str:

@@ -10,6 +10,7 @@ import orjson
 
 from policy.datatypes import (
     SUBJECT,
+    WISH_NOT_MET,
     Action,
     Amount,
     Ask,
@@ -97,11 +98,9 @@ class _Decision:
         self.target: str | None = None
 
     def decide(self) -> Verdict:
+        if denial := self.run_checks():
+            return denial
         scope, tool = self.scope, self.scope.definition
-        for check in tool.checks:
-            result = self.try_check(check)
-            if not result.passed and result.blocking:
-                return self.block(result.code, result.reason, Kind.NEEDS_INFO if check.needs_info else Kind.DENY)
         for name in tool.facts:
             scope.require(name)
         self.amount, self.target = scope.amount(), scope.target()
@@ -144,6 +143,18 @@ class _Decision:
             amount=self.amount,
             target=self.target,
         )
+
+    def run_checks(self) -> Verdict | None:
+        scope, misses_a_wish = self.scope, False
+        for check in scope.definition.checks:
+            if check.applies(scope.identity.signals) and not (result := self.try_check(check)).passed:
+                if result.blocking:
+                    return self.block(result.code, result.reason, Kind.NEEDS_INFO if check.needs_info else Kind.DENY)
+                misses_a_wish |= check.wish is not None
+        if misses_a_wish:  # A new scope, since a `let` may have read the signals already.
+            identity = replace(scope.identity, signals={**scope.identity.signals, WISH_NOT_MET: 1.0})
+            self.scope = Scope(identity, scope.action, scope.facts, scope.policy, scope.now)
+        return None
 
     def try_check(self, check: Check) -> CheckResult:
         if self.scope.holds(check.must):

@@ -9,7 +9,18 @@ from cel_expr_python import cel
 
 from common.money import LARGEST, exponents
 from common.spelling import bare
-from policy.datatypes import Action, Amount, Call, ExpressionError, Facts, Identity, Need, NeedEach, NeedFact
+from policy.datatypes import (
+    OWN_SIGNALS,
+    Action,
+    Amount,
+    Call,
+    ExpressionError,
+    Facts,
+    Identity,
+    Need,
+    NeedEach,
+    NeedFact,
+)
 from policy.files.format.calls import ITEM, REPLY, CallSpec, Fact
 from policy.files.format.settings import SETTINGS
 from policy.files.spec import Policy
@@ -24,8 +35,6 @@ T = TypeVar("T")
 LONGEST_KEY = 300  # a target or a cap's counter, which the database indexes
 LARGEST_VALUE = 30_000_000  # the weight of one `let`
 MOST_ITEMS = 100  # of one fact's `each`
-AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED = "amount_differs_from_quote", "choice_not_mentioned"
-_OWN_SIGNALS = dict.fromkeys(("injection", AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED), 0.0)
 _HEAVY = 20_000
 _ERROR = cel.Type.ERROR
 _NOW = frozenset({"now"})
@@ -51,7 +60,7 @@ class Scope:
             "subject": identity.subject,
             "agent": identity.agent,
             "attributes": dict(identity.attributes),
-            "signals": {**_OWN_SIGNALS, **identity.signals},
+            "signals": {**OWN_SIGNALS, **identity.signals},
             "now": now,
             "request": {"id": action.request_id, "idempotency_key": action.idempotency_key},
         }

@@ -29,7 +29,7 @@ def warnings(policy: Policy) -> list[str]:
 
 def _unguarded(tool: Tool) -> Iterator[str]:
     written = tool.definition
-    if tool.effect == "read" or written.caps or any(not check.flag for check in written.checks):
+    if tool.effect == "read" or written.caps or any(check.always_guards for check in written.checks):
         return
     for number, rule in enumerate(written.rules, 1):
         if rule.then != "allow" or rule.within:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from common.money import exponents
 from common.yaml_file import Place, did_you_mean
-from policy.datatypes import LONGEST_COVERED_WAIT, SUBJECT, Code
+from policy.datatypes import LONGEST_COVERED_WAIT, OWN_SIGNALS, SUBJECT, Code
 from policy.files.arguments import slow_patterns
 from policy.files.format.calls import ITEM, REPLY
 from policy.files.format.examples import Example, PolicyTest
@@ -39,6 +39,8 @@ def faults(policy: Policy, file: PolicyFile) -> Faults:
             if name != "*":
                 yield from _unknown(("agents", role, index), "tool", [name], file.tools)
     yield from _taken(("let",), file.let)
+    for name in file.wishes.keys() & OWN_SIGNALS.keys():
+        yield ("wishes", name), f"The gate has a signal of its own called {name!r}. Choose another name."
     for tool in policy.tools.values():
         for found in (
             _structure(tool),
@@ -136,6 +138,8 @@ def _references(tool: Tool, policy: Policy) -> Faults:
     written = tool.definition
     for key in ("amendable", "redact", "offer"):
         yield from _unknown((key,), "argument", getattr(written, key), tool.arguments.names)
+    for index, check in enumerate(written.checks):
+        yield from _unknown(("checks", index, "wish"), "wish", filter(None, [check.wish]), policy.wishes)
     capped: list[tuple[Place, tuple[str, ...]]] = [(("caps",), written.caps)]
     capped += [(("rules", index, "within"), rule.within) for index, rule in enumerate(written.rules)]
     for place, names in capped:

@@ -95,6 +95,7 @@ def _read(text: str, filename: str) -> tuple[Document, PolicyFile, Policy, list[
         settings=file.settings,
         settings_used=frozenset(settings_used),
         let=file.let,
+        wishes=file.wishes,
         caps=file.caps,
         tools=tools,
         tests=file.tests,

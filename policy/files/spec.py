@@ -207,6 +207,7 @@ class Policy:
     settings: Mapping[str, Setting]
     settings_used: frozenset[str]
     let: dict[str, Expr]
+    wishes: dict[str, tuple[str, ...]]
     caps: dict[str, Cap]
     tools: dict[str, Tool]
     tests: tuple[PolicyTest, ...]
@@ -214,6 +215,11 @@ class Policy:
 
     def tools_for(self, roles: Iterable[str]) -> set[str]:
         return {tool for role in roles for tool in self.agents.get(role, ())}
+
+    def wishes_of(self, tool: str) -> dict[str, tuple[str, ...]]:
+        """Those that its checks name, with their words."""
+        checks = self.tools[tool].definition.checks if tool in self.tools else ()
+        return {check.wish: self.wishes[check.wish] for check in checks if check.wish}
 
     def invalid(self, faults: Iterable[tuple[Place, str]]) -> InvalidFile:
         """For what is found wrong once it has been read."""

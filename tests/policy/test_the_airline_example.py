@@ -20,7 +20,7 @@ BOOK, MOVE, CANCEL = (
 
 
 def shown(test, **facts):
-    who = {"tool": test.tool, "subject": test.subject, "attributes": test.attributes}
+    who = {"tool": test.tool, "subject": test.subject, "attributes": test.attributes, "signals": test.signals}
     given = case(POLICY, test.arguments, test.facts | facts, **who)
     return as_shown(dry_run(*given), *given)
 
@@ -43,7 +43,7 @@ def test_it_passes_its_own_tests_and_reads_every_write_back():
     assert all(POLICY.tools[name].definition.verify for name in writes)
 
 
-@pytest.mark.parametrize("name", [name for name, test in TESTS.items() if test.expect.approvers and not test.signals])
+@pytest.mark.parametrize("name", [name for name, test in TESTS.items() if test.expect.approvers])
 def test_whatever_it_asks_about_can_be_put_into_words(name):
     verdict, evidence = shown(TESTS[name])
     assert evidence, verdict.error
@@ -66,14 +66,14 @@ def test_a_bookings_card_says_what_is_bought_and_what_pays_for_it():
         "Flights: Flight · Date · Leaves (EST) · Lands",
         "  K1 BOS → ORD · 2030-03-09 · 08:00 · 10:30",
         "  K2 ORD → SEA · 2030-03-09 · 12:00 · 16:00",
-        "Your other trips on these days: Flights · For",
-        "  BOS → ORD on 2030-03-09, ORD → SEA on 2030-03-09 · Ines Okafor",
+        "Your other trips on these days: Trip · Flights · For",
+        "  R1 · BOS → ORD on 2030-03-09, ORD → SEA on 2030-03-09 · Ines Okafor",
     ]
 
 
 def test_booking_a_flight_that_was_cancelled_is_pointed_out_and_is_no_second_trip():
     lines = card(BOOK, bookings=[BOOK.facts["bookings"][0] | {"status": "cancelled"}])
-    assert lines[1] == "⚠ Booked again: You cancelled this very flight before."
+    assert lines[1] == "⚠ Booked again: You cancelled this very flight before. It was for Ines Okafor."
     assert lines[-1] == "Your other trips on these days: none"
 
 
@@ -98,6 +98,7 @@ def test_a_refund_to_a_method_that_did_not_pay_is_pointed_out():
     cheaper, warning = TESTS["a cheaper cabin is refunded"], "⚠ Refund: It does not go back to what you paid with."
     booking = cheaper.facts["booking"] | {"payment_history": [{"payment_id": "gift_card_1", "amount": 210}]}
     assert warning in card(cheaper, booking=booking) and warning not in card(cheaper)
+    assert "Payment: Refund $30.00 to visa credit card ending 4242, which you paid with" in card(cheaper)
 
 
 def test_cancelling_other_peoples_trip_is_pointed_out_first():
@@ -148,4 +149,40 @@ def test_a_cancellation_refunds_each_card_what_it_has_paid_in_all():
     booking = CANCEL.facts["booking"] | {"payment_history": [{"payment_id": id, "amount": sum} for id, sum in paid]}
     lines = card(CANCEL, booking=booking, bookings=[booking])
     assert "refunded $280.00" in lines[0]
-    assert lines[-1] == "Payment: Refund $180.00 to visa credit card ending 4242. Refund $100.00 to certificate 9"
+    assert lines[-1] == (
+        "Payment: Refund $180.00 to visa credit card ending 4242, which you paid with. "
+        "Refund $100.00 to certificate 9, which you paid with"
+    )
+
+
+def test_a_journey_that_starts_where_it_ends_is_not_compared_with_its_own_other_half():
+    there, back = flight("BOS", "BOS", "06:00", "07:00", 150), flight("BOS", "BOS", "09:00", "10:00", 100)
+    loop = {"destination": "BOS", "flight_type": "round_trip", "payment_methods": BY_CARD}
+    test = BOOK.model_copy(update={"arguments": BOOK.arguments | loop})
+    assert not [line for line in card(test, wanted=[there, back], timetable=[[]] * 76) if "not chosen" in line]
+
+
+def test_what_costs_nothing_names_no_payment_method():
+    bags = TESTS["a silver member's third bag costs $50"]
+    free = bags.model_copy(update={"arguments": bags.arguments | {"total_baggages": 2, "nonfree_baggages": 0}})
+    assert card(free)[1:] == ["Checked bags: 1 → 2", "Free allowance: 2, in economy"]
+
+
+NONSTOP = [[flight("BOS", "SEA", "09:00", "15:30", 200)], *BOOK.facts["timetable"][1:]]
+BY_CARD = [{"payment_id": "credit_card_1", "amount": 330}]
+
+
+@pytest.mark.parametrize(
+    ("wish", "arguments", "facts", "reason"),
+    [
+        ("cheapest", {}, {"timetable": NONSTOP}, "1 other journey costs less that day. $100.00 is saved by BOS → SEA"),
+        ("quickest", {}, {"timetable": NONSTOP}, "That is BOS → SEA, nonstop, Mar 9 09:00 to Mar 9 15:30."),
+        ("no_waste", {}, {}, "$20.00 of the certificate is lost."),
+        ("certificate", {"payment_methods": [BY_CARD[0] | {"amount": 380}]}, {}, "No certificate pays any of"),
+        ("other_time", {}, {"bookings": [BOOK.facts["bookings"][0] | {"status": "cancelled"}]}, "the very flight"),
+    ],
+)
+def test_a_booking_that_misses_a_wish_says_how(wish, arguments, facts, reason):
+    verdict, _ = shown(BOOK.model_copy(update={"signals": {wish: 1}, "arguments": BOOK.arguments | arguments}), **facts)
+    [flag] = [check for check in verdict.checks if not check.passed]
+    assert reason in flag.reason and verdict.staff == {"support_lead": 1}

@@ -1,15 +1,14 @@
 """The top of a policy file."""
 
-from pydantic import (
-    ConfigDict,
-    Field,
-)
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from policy.files.format.caps import Cap
 from policy.files.format.examples import Canaries, PolicyTest
 from policy.files.format.settings import AnySetting
 from policy.files.format.tools import Defaults, ToolDefinition
-from policy.files.format.values import LocaleName, Name, Positive, ToolName, Variable, Zone
+from policy.files.format.values import LocaleName, Name, Phrase, Positive, ToolName, Variable, Zone
 from policy.files.part import Part
 from policy.language.expressions import Expr
 
@@ -29,6 +28,8 @@ class PolicyFile(Part):
     """Figures that expressions read as settings.NAME, and that a form can change."""
     let: dict[Variable, Expr] = {}
     """Name: expression, for every tool. Each is worked out with the arguments and facts of the tool that uses it."""
+    wishes: dict[Variable, Annotated[tuple[Phrase, ...], Field(min_length=1)]] = {}
+    """Name: the words in which a customer asks for it. `*` stands for a few words, or for part of one."""
     caps: dict[Name, Cap] = {}
     tools: dict[ToolName, ToolDefinition]
     tests: tuple[PolicyTest, ...] = ()

@@ -1,5 +1,6 @@
 """Checks and rules, which give the verdict."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -11,13 +12,15 @@ from pydantic import (
 )
 
 from policy.datatypes import SUBJECT, CheckResult
-from policy.files.format.values import Name, Period, Seats, VerdictCode
+from policy.files.format.values import Name, Period, Seats, Variable, VerdictCode
 from policy.files.part import Part
 from policy.language.expressions import Expr, Text
 
 
 class Check(Part):
     name: str
+    wish: Variable | None = None
+    """One of the file's `wishes`. The check applies only if the customer has voiced it."""
     must: Expr
     reason: Text | None = None
     """What the agent is told when it fails."""
@@ -33,6 +36,13 @@ class Check(Part):
         if [self.deny, self.needs_info, self.flag].count(None) != 2:
             raise ValueError("A check needs exactly one of deny, needs_info and flag, such as `deny: NOT_OWNER`.")
         return self
+
+    @property
+    def always_guards(self) -> bool:
+        return self.flag is None and self.wish is None
+
+    def applies(self, signals: Mapping[str, float]) -> bool:
+        return self.wish is None or signals.get(self.wish, 0.0) > 0.5
 
     @cached_property
     def passed(self) -> CheckResult:

@@ -78,7 +78,7 @@ def test_a_choice_that_nobody_mentioned_is_pointed_out_when_another_was(line, di
 
 def test_an_id_is_compared_with_those_like_it_when_no_fact_lists_the_choices():
     warning = found("c: 注文ORD-1001を取り消して", arguments={"order": "ORD-1002"})[CHOICE]
-    assert "ORD-1002" in warning and "ord-1001" in warning
+    assert "ORD-1002" in warning and "ORD-1001" in warning
     assert not found("c: I am cus_9999, order ORD-1002", arguments={"order": "ORD-1002", "for": "cus_1234"})
 
 

@@ -109,3 +109,16 @@ def test_the_customers_conditions_are_marked_and_the_agents_claims_are_not():
     marked = [each.text for each in pieces if each.is_condition]
     assert marked == ["cheapest economy fare", "only if less", "second cheapest"]
     assert "".join(each.text for each in pieces).strip() == " ".join(said.values())
+
+
+def test_a_list_keeps_its_lines_only_while_all_of_it_fits_that_way():
+    def keeps_its_lines(lines):
+        [passage] = excerpt([Message(speaker="agent", text="Total: $9\n" + "- A leg\n" * lines)], ACTION)
+        return passage.keeps_its_lines
+
+    assert keeps_its_lines(20) and not keeps_its_lines(60)
+
+
+def test_a_marked_condition_ends_before_words_that_it_does_not_govern():
+    [passage] = excerpt([Message(speaker="customer", text="The highest amount you can, the cheapest round-trip")], "")
+    assert [each.text for each in passage.messages[0] if each.is_condition] == ["highest amount", "cheapest"]
