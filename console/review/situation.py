@@ -233,6 +233,12 @@ class Situation:
         return next((row for row in reversed(self.also_in_task) if row.id < self.request.id), None)
 
     @cached_property
+    def why_that_was_blocked(self) -> str | None:
+        """This one may make no sense without it."""
+        row = self.just_before
+        return Request.objects.get(id=row.id).assessment.get("reason") if row and row.state == State.BLOCKED else None
+
+    @cached_property
     def others_looking(self) -> list[Person]:
         return others_looking(self.request, self.person)
 

@@ -89,6 +89,11 @@ def test_the_top_of_the_page_names_the_request_before_this_one_and_never_a_later
     assert manager.open(second).text("#just-before p") == f"{gate.load(first).summary} Awaiting approval and 1 more"
 
 
+def test_a_blocked_request_before_this_one_comes_with_its_reason(manager, refund):
+    blocked = refund(10**9, task_id="t1")
+    assert blocked["verdict"]["reason"] in manager.open(refund(1100, task_id="t1")).text("#just-before")
+
+
 def test_questions_and_answers_follow_a_request_through_its_successors(gate, cast, manager, trips):
     first = trips.change()
     manager.post(first, "ask", question="Which day?")
