@@ -47,8 +47,11 @@ def checked_line(text: str, what: str) -> str:
 
 def folded(name: str) -> str:
     """The form in which two spellings of one name are equal: no case, outer space or invisible characters."""
-    visible = "".join(c for c in name if unicodedata.category(c) != "Cf") if not name.isascii() else name
-    return unicodedata.normalize("NFKC", visible).casefold().strip()
+    if not name.isascii():
+        visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+        # In pieces that are longer than any name, since a long run of accents takes quadratic time.
+        name = "".join(unicodedata.normalize("NFKC", visible[at : at + 1000]) for at in range(0, len(visible), 1000))
+    return name.casefold().strip()
 
 
 def edited(names: list[str], add: list[str], remove: list[str], lacks: str) -> list[str]:

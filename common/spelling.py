@@ -8,6 +8,7 @@ import json
 import re
 import unicodedata
 from hashlib import sha256
+from typing import Literal
 from uuid import UUID
 
 # Hangul's fillers count as letters, and show nothing.
@@ -15,10 +16,17 @@ _NOT_SPELLING = re.compile(r"[\W_\u115f\u1160]+")
 _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 
 
+def normalized(form: Literal["NFKC", "NFKD"], text: str) -> str:
+    """A character at a time, since putting a long run of accents in order takes quadratic time."""
+    if text.isascii():
+        return text
+    return text.translate({ord(character): unicodedata.normalize(form, character) for character in set(text)})
+
+
 def bare(text: str) -> str:
     """Its letters and digits, without case, accents, width or leading zeros."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+        text = normalized("NFKD", normalized("NFKD", text).casefold())
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
     return _LEADING_ZEROS.sub("", _NOT_SPELLING.sub("", text.lower()))
 

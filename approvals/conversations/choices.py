@@ -1,10 +1,11 @@
 """Whether an action picks a card, an order or the like that nobody mentioned, when another one was."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
+
+from common.spelling import normalized
 
 MOST_IDS = 100
 _TOKEN = re.compile(r"[a-z0-9]+(?:[_-][a-z0-9]+)*|[^\W\da-z_]+")
@@ -104,4 +105,4 @@ def _strings(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).translate(_DASHES).casefold()
+    return normalized("NFKC", text).translate(_DASHES).casefold()

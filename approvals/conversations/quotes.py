@@ -1,7 +1,6 @@
 """Whether an action's amount is the one that the customer was last quoted."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 from itertools import combinations
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from approvals.conversations.transcript import Said
 from approvals.models import Speaker
 from approvals.replies.amounts import amounts_in
+from common.spelling import normalized
 
 MOST_FIGURES = 3  # A message with more is a list of options, or a calculation, and names no one price.
 
@@ -26,7 +26,7 @@ class Figure(NamedTuple):
 
 
 def figures_in(text: str) -> list[Figure]:
-    text = unicodedata.normalize("NFKC", text)  # for the narrow spaces between groups of digits, and wide digits
+    text = normalized("NFKC", text)  # for the narrow spaces between groups of digits, and wide digits
     found = {
         (each.value, each.currencies): Figure(text[each.start : each.end], each.value, each.currencies)
         for each in amounts_in(text)

@@ -1,9 +1,11 @@
+import unicodedata
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.db import connection
 
+from accounts.names import folded
 from common.spelling import bare
 
 RESPELT = ["a101", "#A101", " A101", "A101\n", "\uff21101", "A101\u200b", "A-0101", "Á\u3164\u0661\u0660\u0661"]
@@ -78,3 +80,11 @@ def test_counters_that_were_kept_for_each_spelling_are_added_together(pay, monke
     assert pay.bot.claim(first)["state"] == "EXECUTING"
     pay.bot.act(second, "cancel")
     assert [pay("A101", cents)["state"] for cents in (41, 39)] == ["BLOCKED", "APPROVED"]
+
+
+@pytest.mark.parametrize("fold", [bare, folded])
+def test_a_long_run_of_accents_is_never_put_in_order_whole(fold, monkeypatch):
+    """That takes minutes for the longest text that a body can hold."""
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
+    assert fold("X" + "\u0301\u0316" * 5000).startswith("x") and 0 < max(lengths) <= 1000
