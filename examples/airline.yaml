@@ -23,12 +23,12 @@ settings:
 wishes:   # what customers ask for, and cannot see for themselves in the agent's summary
   cheapest: [cheapest, least expensive, lowest price*, lowest fare*, lowest cost*]
   quickest: [quickest, fastest, shortest]
-  deadline: [arriv* by, arriv* before, be there by, be in * on]
+  deadline: [arriv* by, arriv* before, be there by, to be in * on, will be in * on]
   other_time: [later flight, earlier flight]
   upgrade: [upgrade*]
   change: [change my, change both, modify my, move my, switch to]
   certificate: [use * certificate*, apply * certificate*, pay * certificate*]
-  no_waste: [wast*, balance * left, lose * certificate]
+  no_waste: [wasted, wast* * certificate, certificate * wast*, balance * left, lose * certificate]
   smallest_gift_card: [smallest * gift card, smaller gift card, gift card * smallest, gift card * lowest]
   duplicates: [duplicate*, overlap*, double-book*, double book*, mix-up, mixup, multiple flights]
   gold_treatment: [gold member, gold-member, gold status]
@@ -109,8 +109,10 @@ let:
     methods.map(id, {"id": id, "is_used": payments.exists(p, p.payment_id == id), "name": has(methods[id].last_four)
       ? methods[id].brand + " credit card ending " + methods[id].last_four
       : id.replace("_", " ") + " (holds " + price(methods[id].amount, "USD") + ")"})
-  gift_cards: methods.map(id, methods[id].source == "gift_card" && methods[id].amount >= due, methods[id])
-  smallest_gift_card: sorted(gift_cards, "amount")[0]
+  gift_cards: >-
+    methods.map(id, methods[id].source == "gift_card" && methods[id].amount >= due,
+      {"id": id, "amount": methods[id].amount})
+  smallest_gift_cards: gift_cards.filter(card, gift_cards.all(other, other.amount >= card.amount))
   certificates: methods.filter(id, methods[id].source == "certificate")
   fitting_certificates: certificates.filter(id, methods[id].amount <= due)
   same_days: live_bookings.filter(b, b != trip && b.flights.exists(f, f.date in trip.flights.map(own, own.date)))
@@ -191,7 +193,8 @@ tools:
       unspent: sum(payments.map(p, methods[p.payment_id].source == "certificate", methods[p.payment_id].amount - p.amount))
       strangers: args.passengers.filter(p, p.dob != user.dob && !(p in user.saved_passengers))
       doubles: live_bookings.filter(b, b.passengers.exists(p, p in args.passengers)
-        && b.origin == args.origin && (b.destination == args.destination || b in same_days))
+        && b.origin == args.origin && (b.destination == args.destination || b in same_days)
+        && b.flights.exists(f, f.date >= attributes.now.substring(0, 10)))
       given_up: bookings.filter(b, !(b in live_bookings) && b.flights.exists(f, [f.flight_number, f.date] in new_segments))
     checks:
       - *own_account
@@ -233,8 +236,8 @@ tools:
          reason: "It is not the quickest. That is {{ quickest_ways }}."}
       - &same_day {name: it lands that day, wish: deadline, must: size(overnight) == 0, flag: LANDS_NEXT_DAY,
          reason: 'It lands the day after it leaves: {{ overnight.map(way, way.route + ", " + way.times).join("; ") }}.'}
-      - &certificate {name: a certificate is used, wish: certificate, flag: CERTIFICATE_NOT_USED,
-         must: "size(fitting_certificates) == 0 || payments.exists(p, p.payment_id in certificates)",
+      - {name: a certificate is used, wish: certificate, flag: CERTIFICATE_NOT_USED,
+         must: "size(fitting_certificates) == 0 || payments.exists(p, p.payment_id in certificates && p.amount > 0)",
          reason: "No certificate pays any of the {{ dollars }}."}
       - {name: no certificate is wasted, wish: no_waste, must: unspent == 0, flag: CERTIFICATE_WASTED,
          reason: '{{ price(unspent, "USD") }} of the certificate is lost.'}
@@ -330,13 +333,14 @@ tools:
       - *cheapest
       - *quickest
       - *same_day
-      - *certificate
+      - {name: no certificate is counted on, wish: certificate, must: due <= 0 || size(certificates) == 0,
+         flag: CERTIFICATE_NOT_USED, reason: "No certificate can pay for a change, so all {{ dollars }} goes on one card."}
       - {name: no downgrade, wish: upgrade, must: 'cabin == booking.cabin || cabin == "business" || booking.cabin == "basic_economy"',
          flag: DOWNGRADE, reason: 'This is a downgrade, from {{ booking.cabin }} to {{ cabin_name }}.'}
       - &smallest {name: the smallest gift card, wish: smallest_gift_card, flag: OTHER_GIFT_CARD,
-         must: due <= 0 || size(gift_cards) == 0 || args.payment_id == smallest_gift_card.id,
-         reason: 'This is not the smallest gift card that covers it. That is {{ smallest_gift_card.id }}, with
-           {{ price(smallest_gift_card.amount, "USD") }}.'}
+         must: "due <= 0 || size(gift_cards) == 0 || smallest_gift_cards.exists(card, card.id == args.payment_id)",
+         reason: 'This is not the smallest gift card that covers it. That is {{ smallest_gift_cards[0].id }}, with
+           {{ price(smallest_gift_cards[0].amount, "USD") }}.'}
     rules:
       - *unwished
       - *disagrees

@@ -10,7 +10,7 @@ from typing import Any, NotRequired, TypedDict
 SUBJECT = "subject"  # the customer's seat, in a tool that has `confirm`; in any other it is a role like the rest
 LONGEST_COVERED_WAIT = timedelta(days=31)  # how far ahead a request's times follow the rota
 AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, WISH_NOT_MET = "amount_differs_from_quote", "choice_not_mentioned", "wish_not_met"
-OWN_SIGNALS = dict.fromkeys(("injection", AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, WISH_NOT_MET), 0.0)
+OWN_SIGNALS = ("injection", AMOUNT_DIFFERS, CHOICE_NOT_MENTIONED, WISH_NOT_MET)
 
 
 class Priority(IntEnum):
@@ -214,11 +214,17 @@ class Verdict:
     caps: tuple[CapUse, ...] = ()  # to reserve; on a denial by a cap, the one that is full
     amount: Amount | None = None
     target: str | None = None
+    staff_by_signal: bool = False  # no rule would ask them, but for a signal
 
     @property
     def staff(self) -> dict[str, int]:
         """With none, it counts as running alone, whether or not the customer is asked."""
         return self.ask.staff if self.ask else {}
+
+    @property
+    def asks_staff_anyway(self) -> bool:
+        """Text can move a signal, so staff whom only a signal asks cannot stand in for others."""
+        return bool(self.staff) and not self.staff_by_signal
 
 
 Lines = list[list[str]]

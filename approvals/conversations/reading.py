@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from uuid import UUID
 
-from approvals.conversations.transcript import RECENT, id_of_task
+from approvals.conversations.transcript import RECENT, Transcript, id_of_task
 from approvals.core.states import OPEN
 from approvals.models import Message, Request, Speaker
 
@@ -31,6 +31,13 @@ def conversation_id(request: Request) -> UUID | None:
 def said_before(request: Request) -> int:
     """How many messages came before it. A successor keeps its predecessor's count."""
     return mark["length"] if (mark := request.proposal.get("transcript")) else 0
+
+
+def customers_texts_before(request: Request) -> list[str]:
+    if not (conversation := conversation_id(request)):
+        return []
+    unread = Transcript(conversation, request.agent_id, request.subject, request.task_id, (), said_before(request))
+    return unread.customers_texts()
 
 
 def messages_around(request: Request, *, most: int | None = RECENT) -> Around:

@@ -9,6 +9,7 @@ import orjson
 
 from approvals.conversations.overlap import already_stored
 from approvals.core.transition import Change, retried
+from approvals.models import Speaker
 from common import sql
 from common.spelling import short_digest
 
@@ -32,6 +33,10 @@ def latest_messages(conversation: str, count: str, up_to: str = "position") -> s
 
 
 _LATEST = f"SELECT {latest_messages('$1', '$2', 'coalesce($3::int, position)')}"
+_CUSTOMERS = """
+SELECT text FROM approvals_message WHERE conversation_id = $1 AND position <= $2 AND speaker = 'customer'
+ORDER BY position DESC LIMIT $3
+"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,13 @@ class Transcript:
     @property
     def recent(self) -> list[Said]:
         return [*self.stored, *self.new][-RECENT:]
+
+    def customers_texts(self) -> list[str]:
+        """Their latest, which an agent's many words must not push out of sight."""
+        texts = [said.text for said in (*self.stored, *self.new) if said.speaker == Speaker.CUSTOMER]
+        if len(texts) < RECENT and (unread := self.stored_length - len(self.stored)):
+            texts[:0] = [text for (text,) in reversed(sql.rows(_CUSTOMERS, self.id, unread, RECENT - len(texts)))]
+        return texts[-RECENT:]
 
     def holding(self, latest: str | None) -> Self:
         rows = orjson.loads(latest or "[]")

@@ -1,12 +1,10 @@
 """Which of a policy's wishes the customer has voiced, and in what words."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
-from approvals.conversations.transcript import Said
-from approvals.models import Speaker
 from approvals.replies.sentences import SENTENCE_END, end_of, start_of
+from common.spelling import normalized
 from policy.language.phrases import pattern_of
 
 MOST_READ = 50_000  # of the customer's latest characters
@@ -15,16 +13,14 @@ MOST_READ = 50_000  # of the customer's latest characters
 _TYPED = str.maketrans({"\u2019": "'", "\u2010": "-", "*": None})
 
 
-def voiced(wishes: Mapping[str, Sequence[str]], said: Iterable[Said]) -> dict[str, str]:
+def voiced(wishes: Mapping[str, Sequence[str]], customers_texts: Iterable[str]) -> dict[str, str]:
     """The customer's latest sentence for each wish."""
-    if not wishes:
-        return {}
-    text = _plain("".join(f"{each.text}\n" for each in said if each.speaker == Speaker.CUSTOMER))
+    text = _plain("".join(f"{each}\n" for each in customers_texts))
     return {wish: sentence for wish, phrases in wishes.items() if (sentence := _latest(phrases, text))}
 
 
 def _plain(text: str) -> str:
-    normal = unicodedata.normalize("NFKC", text[-MOST_READ:])[-MOST_READ:]  # One character can become eighteen.
+    normal = normalized("NFKC", text[-MOST_READ:])[-MOST_READ:]  # One character can become eighteen.
     return re.sub(r"[ \t]+", " ", normal.translate(_TYPED))
 
 

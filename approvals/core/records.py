@@ -60,12 +60,13 @@ class ProposalRecord(TypedDict):
     coauthors: list[str]  # reviewers who raised the amount, and so cannot approve it
     transcript: NotRequired[TranscriptMark]
     disagreements: NotRequired[dict[str, str]]  # with the conversation: a warning, by the signal that it raises
+    wishes: NotRequired[list[str]]  # those of the tool's that the customer had voiced
 
 
 def signals_of(proposal: ProposalRecord) -> dict[str, float]:
-    """As the policy sees them. They are stored apart because a successor inherits `signals`, and not disagreements."""
-    signals = proposal["signals"]
-    return signals | {name: max(signals.get(name, 0.0), 1.0) for name in proposal.get("disagreements", ())}
+    """As the policy sees them. A successor inherits `signals`. The rest are stored apart, since it finds its own."""
+    signals, found = proposal["signals"], (*proposal.get("disagreements", ()), *proposal.get("wishes", ()))
+    return signals | {name: max(signals.get(name, 0.0), 1.0) for name in found}
 
 
 class Source(TypedDict):

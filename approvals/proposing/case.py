@@ -77,9 +77,9 @@ class Case:
     verdict: Verdict
 
     def __init__(self, proposal: Proposal, as_of: AsOf, request_id: UUID, *, made_at: datetime | None = None) -> None:
-        self._is_stored = made_at is not None  # Its disagreements then stay as its reviewers saw them.
-        if proposal.disagreements and not self._is_stored:
-            proposal = replace(proposal, disagreements={})
+        self._is_stored = made_at is not None  # What was found in its conversation then stays as it was.
+        if (proposal.disagreements or proposal.wishes) and not self._is_stored:
+            proposal = replace(proposal, disagreements={}, wishes=())
         self.active = active_policies(as_of).get(proposal.tool)
         # The gate leaves an omitted argument out of its call. An agent's own tool gets the null, so there it is shown.
         if self.active and not (tool := self.active.policy.tools[proposal.tool]).run_by_agent:
@@ -122,12 +122,11 @@ class Case:
         self.transcript = transcript
         if transcript.length:
             # An undo is a person's doing. The words that misled the agent must not stand in its way.
-            said, signals = [] if self.proposal.undo_of else transcript.recent, self.proposal.signals
-            wishes = voiced(self.policy.wishes_of(self.proposal.tool), said) if self.active else {}
-            scores = dict.fromkeys(wishes, 1.0) | {"injection": injection_score(each.text for each in said)}
+            texts = dict.fromkeys([*(said.text for said in transcript.recent), *transcript.customers_texts()])
+            score, signals = 0.0 if self.proposal.undo_of else injection_score(texts), self.proposal.signals
             self.proposal = replace(
                 self.proposal,
-                signals=signals | {name: max(score, signals.get(name, 0.0)) for name, score in scores.items()},
+                signals=signals | {"injection": max(score, signals.get("injection", 0.0))},
                 transcript=TranscriptMark(id=str(transcript.id), length=transcript.length),
             )
             self.identity = identity_of(self.proposal, self.as_of)
@@ -166,6 +165,9 @@ class Case:
     def decide(self, *, own: Sequence[Reservation] = ()) -> None:
         """`own` is what this action has reserved already, which must not count against it. Raises `Unavailable`."""
         self._own = own
+        if self.tool.wishes and not self._is_stored and (talk := self._talk()):
+            self.proposal = replace(self.proposal, wishes=list(voiced(self.tool.wishes, talk.customers_texts())))
+            self.identity = identity_of(self.proposal, self.as_of)
         try:
             self.verdict = decide(self.identity, self.action, self.facts, self.policy, self.as_of.now, self)
             # They rest on the amount and the facts. As they can only tighten, they need not be known to deny it.
@@ -214,11 +216,12 @@ class Case:
 
     def require(self, staff: dict[str, int], reason: str) -> None:
         """Send an action that the policy would let run without staff to them. The customer keeps any seat."""
-        if self.passes and not self.verdict.staff:
+        if self.passes and not self.verdict.asks_staff_anyway:
             if self.tool.asks_subject(staff):  # A role of that name, from before the tool had `confirm`.
                 staff = staff_among(staff, has_customer=True) or {ADMIN: 1}
-            self.verdict = replace(self.verdict, tell=None, sample=0.0)
-            self._ask(with_seats(self.verdict.ask, staff, reason, self.tool.ttl))
+            self.verdict = replace(self.verdict, tell=None, sample=0.0, staff_by_signal=False)
+            ask = with_seats(self.verdict.ask, staff, reason, self.tool.ttl)
+            self._ask(ask if reason in ask.reason else replace(ask, reason=f"{ask.reason}; {reason}"))
 
     def require_subject(self, reason: str) -> None:
         """Ask the customer as well as whoever is asked already. Only for a tool that has `confirm`."""
@@ -267,14 +270,20 @@ class Case:
         for name in wider.keys() & sources.keys():
             sources[name]["respelt"] = True
 
-    def _disagreements(self) -> dict[str, str]:
+    def _talk(self) -> Transcript | None:
+        """What was said before the proposal. None of it bears on an undo."""
         proposal = self.proposal
         if proposal.undo_of or not (mark := proposal.transcript):
-            return {}
+            return None
         transcript = Transcript(UUID(mark["id"]), proposal.agent.pk, proposal.subject, proposal.task_id)
+        return self.transcript or transcript.read(up_to=mark["length"])
+
+    def _disagreements(self) -> dict[str, str]:
+        if not (talk := self._talk()):
+            return {}
         return disagreements(
-            (self.transcript or transcript.read(up_to=mark["length"])).recent,
-            subject=proposal.subject,
+            talk.recent,
+            subject=self.proposal.subject,
             arguments={name: value for name, value in self.action.arguments.items() if name not in self.tool.redact},
             facts=self.facts.values,
             amount=self.verdict.amount,

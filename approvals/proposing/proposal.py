@@ -39,7 +39,8 @@ class Proposal:
     coauthors: list[str] = field(default_factory=list)
     conversation: Sequence[Said] = ()  # as it was sent, which may repeat what its task has already
     transcript: TranscriptMark | None = None  # set once that has been put with the rest
-    disagreements: dict[str, str] = field(default_factory=dict)  # found by the gate
+    disagreements: dict[str, str] = field(default_factory=dict)  # found by the gate, as are `wishes`
+    wishes: Sequence[str] = ()
     idempotency_key: str | None = None  # for the provider. A successor inherits it, as its predecessor was never sent
 
     @classmethod
@@ -100,6 +101,8 @@ class Proposal:
             record["transcript"] = self.transcript
         if self.disagreements:
             record["disagreements"] = self.disagreements
+        if self.wishes:
+            record["wishes"] = list(self.wishes)
         return record
 
 

@@ -70,7 +70,7 @@ class History:
             notes["after_decline"] = True
         if not doubts or not case.is_write or _sets_a_value(case.tool):
             return notes
-        if (ask := case.verdict.ask) and ask.staff:
+        if (ask := case.verdict.ask) and case.verdict.asks_staff_anyway:
             case.verdict = replace(case.verdict, ask=replace(ask, reason=f"{ask.reason}; {_MAY_REPEAT}"))
         elif staff := next(filter(None, map(case.tool.staff_of, case.tool.definition.rules)), None):
             case.require(staff, _MAY_REPEAT)
@@ -82,6 +82,8 @@ class History:
 def history(case: Case, *, apart_from: UUID | None = None) -> History:
     """A read can be repeated at will, unless it is one that people are asked about."""
     if not case.is_write and all(rule.then != "ask" for rule in case.tool.definition.rules):
+        if case.tool.wishes:  # for its task's conversation
+            _look_back(case, is_new=apart_from is None)
         return History(None)
     proposal, tool = case.proposal, case.tool
     # Read first, so that one stored in between either is seen below or takes our ordinal.
@@ -212,7 +214,7 @@ def _same_but_for_spelling(case: Case, earlier: Request) -> bool:
 
 def _heed_rejection(case: Case) -> dict[str, Any]:
     """Send what would run without staff to the role that just rejected an action on its target."""
-    if not case.passes or case.verdict.staff or not case.verdict.target or not case.is_write:
+    if not case.passes or case.verdict.asks_staff_anyway or not case.verdict.target or not case.is_write:
         return {}
     since = case.as_of.now - case.tool.cooldown
     found = sql.row(_REJECTED_ON_TARGET, case.proposal.tool, since, target_key(case.verdict.target))

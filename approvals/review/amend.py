@@ -128,4 +128,9 @@ def _within_what_they_saw(old: Request, new: Request) -> bool:
         and before
         and after
         and before["bound"] == after["bound"]
+        and _flags(new) <= _flags(old)
     )
+
+
+def _flags(request: Request) -> set[str]:
+    return {check["name"] for check in request.assessment["checks"] if not check["passed"]}

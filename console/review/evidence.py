@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from django.utils.functional import cached_property
 
-from approvals.conversations.reading import Around, messages_around
-from approvals.conversations.transcript import Said
+from approvals.conversations.reading import Around, customers_texts_before, messages_around
 from approvals.conversations.wishes import voiced
 from approvals.core.records import Reservation
 from approvals.core.states import NOT_STARTED
-from approvals.core.store import policy_of, tool_of
+from approvals.core.store import tool_of
 from approvals.models import Request
 from console.review.amending import money_arguments
 from console.review.changes import Difference, between_documents, findings_of
@@ -72,16 +71,11 @@ class Evidence:
         self.passed = [check for check in checks if check["passed"]]
         self.failed = [check for check in checks if not check["passed"] and check["blocking"]]
         self.flags = [check for check in checks if not check["passed"] and not check["blocking"]]
+        signals = request.proposal.get("signals", {})
+        # As pairs: in a template, a key named "items" would hide the method.
+        self.signals = [(name, score) for name, score in signals.items() if score or name != "injection"]
         self.disagreements = list(request.proposal.get("disagreements", {}).values())
         self.attributes = list(request.proposal.get("attributes", {}).items())
-
-    @property
-    def signals(self) -> list[tuple[str, float]]:
-        """As pairs: in a template, a key named "items" would hide the method."""
-        signals = self.request.proposal.get("signals", {})
-        wishes = policy_of(self.request).wishes if self.request.policy_version_id else {}
-        named = ((f"wish for {name}" if name in wishes else name, score) for name, score in signals.items())
-        return [(name, score) for name, score in named if score or name != "injection"]
 
     @property
     def approve_label(self) -> str:
@@ -125,12 +119,12 @@ class Evidence:
     @cached_property
     def flags_with_words(self) -> list[tuple[dict[str, Any], str | None]]:
         """Each with the sentence in which the customer asked for what it checks, if they did."""
-        if not self.flags:
-            return []
-        said = (Said(message.speaker, message.text) for message in self.conversation.before)
-        sentences = voiced(policy_of(self.request).wishes_of(self.request.tool), said)
-        wishes = {check.name: check.wish for check in tool_of(self.request).definition.checks if check.wish}
-        return [(flag, sentences.get(wishes.get(flag["name"], ""))) for flag in self.flags]
+        if not (self.flags and self.request.proposal.get("wishes")):
+            return [(flag, None) for flag in self.flags]
+        tool = tool_of(self.request)
+        sentences = voiced(tool.wishes, customers_texts_before(self.request))
+        by_check = {check.name: sentences.get(check.wish) for check in tool.definition.checks if check.wish}
+        return [(flag, by_check.get(flag["name"])) for flag in self.flags]
 
     @cached_property
     def excerpt(self) -> list[Passage]:

@@ -33,8 +33,7 @@ def in_common(old: Policy | None, new: Policy, name: str) -> InCommon:
 
 def _deciding_parts(policy: Policy, tool: Tool) -> object:
     roles = {role for role, tools in policy.agents.items() if tool.name in tools}
-    wishes = policy.wishes_of(tool.name)
-    return policy.name, policy.timezone, roles, wishes, tool.digest, tool.probation, tool.definition.probation
+    return policy.name, policy.timezone, roles, tool.wishes, tool.digest, tool.probation, tool.definition.probation
 
 
 def _wording(tool: Tool) -> str:

@@ -173,10 +173,8 @@ class _Replay:
     def under(self, policy: Policy, alike: InCommon) -> tuple[Changed | Unchanged, Verdict | None]:
         if self.stored.code == Code.SCHEMA_INVALID and self._refused_as_sent(policy):
             return Unchanged.SAME, None
-        listened_for = self.old.wishes_of(self.stored.tool) if self.old else {}
-        for wish, words in policy.wishes_of(self.stored.tool).items():
-            if self.had_conversation and words != listened_for.get(wish):
-                raise Unknown(f"its conversation was not searched for these words of the wish {wish}")
+        if self.had_conversation:
+            self._require_the_same_wishes(policy)
         facts = Facts({name: value for name, value in self.assessment["facts"].items() if name in alike.facts})
         counted_otherwise = policy.caps.keys() - alike.caps
         self._recorded = {
@@ -194,6 +192,12 @@ class _Replay:
         if after == self.before or (not after.code and self._asked_by_the_gate(after)):
             return Unchanged.SAME, verdict
         return Changed(self.before, after), verdict
+
+    def _require_the_same_wishes(self, policy: Policy) -> None:
+        old, new = (each.tools.get(self.stored.tool) if each else None for each in (self.old, policy))
+        for wish, words in new.wishes.items() if new else ():
+            if not (old and old.wishes.get(wish) == words):
+                raise Unknown(f"its conversation was not searched for these words of the wish {wish}")
 
     def _decide(self, policy: Policy, facts: Facts) -> Verdict:
         self._digest = tool.digest if (tool := policy.tools.get(self.stored.tool)) else None

@@ -115,6 +115,7 @@ class _Decision:
             return self.deny_by(*matches[-1]) if matches else self.block(Code.POLICY_DENIED, _DENIED)
         number, rule = next((each for each in matches if scope.tool.staff_of(each[1])), matches[0])
         ask = reduce(_joined, (self.ask_by(matched) for _, matched in matches if matched.then == "ask"), None)
+        asking = {number for number, matched in matches if scope.tool.staff_of(matched)}
         alone = [] if scope.tool.staff_of(rule) else [matched for _, matched in matches]
         uses += self.uses(tuple(name for _, matched in matches for name in matched.within if name not in tool.caps))
 
@@ -142,18 +143,16 @@ class _Decision:
             caps=tuple(uses),
             amount=self.amount,
             target=self.target,
+            staff_by_signal=bool(asking) and asking <= scope.tool.signal_rules,
         )
 
     def run_checks(self) -> Verdict | None:
-        scope, misses_a_wish = self.scope, False
-        for check in scope.definition.checks:
-            if check.applies(scope.identity.signals) and not (result := self.try_check(check)).passed:
+        for check in self.scope.definition.checks:
+            if check.applies(self.scope.identity.signals) and not (result := self.try_check(check)).passed:
                 if result.blocking:
                     return self.block(result.code, result.reason, Kind.NEEDS_INFO if check.needs_info else Kind.DENY)
-                misses_a_wish |= check.wish is not None
-        if misses_a_wish:  # A new scope, since a `let` may have read the signals already.
-            identity = replace(scope.identity, signals={**scope.identity.signals, WISH_NOT_MET: 1.0})
-            self.scope = Scope(identity, scope.action, scope.facts, scope.policy, scope.now)
+                if check.wish:
+                    self.scope = self.scope.with_signal(WISH_NOT_MET)
         return None
 
     def try_check(self, check: Check) -> CheckResult:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar
 
@@ -9,18 +10,7 @@ from cel_expr_python import cel
 
 from common.money import LARGEST, exponents
 from common.spelling import bare
-from policy.datatypes import (
-    OWN_SIGNALS,
-    Action,
-    Amount,
-    Call,
-    ExpressionError,
-    Facts,
-    Identity,
-    Need,
-    NeedEach,
-    NeedFact,
-)
+from policy.datatypes import Action, Amount, Call, ExpressionError, Facts, Identity, Need, NeedEach, NeedFact
 from policy.files.format.calls import ITEM, REPLY, CallSpec, Fact
 from policy.files.format.settings import SETTINGS
 from policy.files.spec import Policy
@@ -60,7 +50,7 @@ class Scope:
             "subject": identity.subject,
             "agent": identity.agent,
             "attributes": dict(identity.attributes),
-            "signals": {**OWN_SIGNALS, **identity.signals},
+            "signals": {**self.tool.quiet_signals, **identity.signals},
             "now": now,
             "request": {"id": action.request_id, "idempotency_key": action.idempotency_key},
         }
@@ -73,6 +63,11 @@ class Scope:
         self._failures: dict[str, ExpressionError] = {}
         self._timestamps, self._durations = _NOW, _NONE
         self._activation: cel.Activation | None = None
+
+    def with_signal(self, name: str) -> "Scope":
+        """A new one, since a `let` may have read the signals already."""
+        identity = replace(self.identity, signals={**self.identity.signals, name: 1.0})
+        return Scope(identity, self.action, self.facts, self.policy, self.now)
 
     def after_the_call(self, result: Any, expires_at: datetime | None = None) -> Self:
         """Only for a scope that has evaluated nothing yet."""

@@ -39,7 +39,7 @@ def faults(policy: Policy, file: PolicyFile) -> Faults:
             if name != "*":
                 yield from _unknown(("agents", role, index), "tool", [name], file.tools)
     yield from _taken(("let",), file.let)
-    for name in file.wishes.keys() & OWN_SIGNALS.keys():
+    for name in file.wishes.keys() & set(OWN_SIGNALS):
         yield ("wishes", name), f"The gate has a signal of its own called {name!r}. Choose another name."
     for tool in policy.tools.values():
         for found in (
@@ -140,6 +140,8 @@ def _references(tool: Tool, policy: Policy) -> Faults:
         yield from _unknown((key,), "argument", getattr(written, key), tool.arguments.names)
     for index, check in enumerate(written.checks):
         yield from _unknown(("checks", index, "wish"), "wish", filter(None, [check.wish]), policy.wishes)
+        if check.wish and [other.name for other in written.checks].count(check.name) > 1:
+            yield ("checks", index, "name"), "Another check has this name. One with a `wish` needs a name of its own."
     capped: list[tuple[Place, tuple[str, ...]]] = [(("caps",), written.caps)]
     capped += [(("rules", index, "within"), rule.within) for index, rule in enumerate(written.rules)]
     for place, names in capped:

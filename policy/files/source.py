@@ -1,6 +1,7 @@
 """From the text of a policy file to a Policy, or to a list of all that is wrong with it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache
@@ -25,6 +26,7 @@ from policy.files.spec import Policy, Tool
 from policy.language.expressions import Expr
 
 _NOT_DIGESTED = ("description", "claims", "probation", "probation_role")
+_FIELD_OR_KEY = re.compile(r"""[.?'"]\s*(\w+)""")
 
 
 @cache
@@ -83,7 +85,7 @@ def _read(text: str, filename: str) -> tuple[Document, PolicyFile, Policy, list[
         settings = {each: file.settings[each] for each in sorted(read)}
         settings_used |= read
         version = _digest(document.data, name, written.all_caps, shared, settings)
-        tools[name] = Tool(name, definition, arguments, version, frozenset(shared), settings)
+        tools[name] = Tool(name, definition, arguments, version, frozenset(shared), settings, _wishes(definition, file))
     policy = Policy(
         name=file.policy,
         version=file.version,
@@ -102,6 +104,15 @@ def _read(text: str, filename: str) -> tuple[Document, PolicyFile, Policy, list[
         canaries=file.canaries.cases if file.canaries.enabled else (),
     )
     return document, file, policy, problems
+
+
+def _wishes(tool: ToolDefinition, file: PolicyFile) -> dict[str, tuple[str, ...]]:
+    """A `let` can pass the signals on under another name, so in a tool that reads them any field or key counts."""
+    exprs = [expr for _, expr in expressions(tool)] if file.wishes else []
+    named = {check.wish for check in tool.checks}
+    if any("signals" in expr.names for expr in exprs):
+        named.update(word for expr in exprs for word in _FIELD_OR_KEY.findall(expr.source))
+    return {name: words for name, words in file.wishes.items() if name in named}
 
 
 def _shared_lets(tool: ToolDefinition, file: PolicyFile) -> dict[str, Expr]:

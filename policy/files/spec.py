@@ -9,7 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from common.yaml_file import InvalidFile, Place, parse
-from policy.datatypes import SUBJECT, staff_among
+from policy.datatypes import OWN_SIGNALS, SUBJECT, staff_among
 from policy.files import strict_models
 from policy.files.arguments import Arguments, Schema
 from policy.files.format.calls import REPLY, CallSpec, Run
@@ -33,6 +33,7 @@ class Tool:
     digest: str  # of what it does and of its caps; its description, claims and probation are left out
     shared: frozenset[str]  # the names in its `let` that come from the top of the file
     settings: Mapping[str, Setting]  # those that its expressions read
+    wishes: Mapping[str, tuple[str, ...]]  # those that its checks name or its expressions read, with their words
 
     @property
     def effect(self) -> Effect:
@@ -99,6 +100,11 @@ class Tool:
         calls: dict[Place, CallSpec | None] = {("facts", name): fact for name, fact in self.definition.facts.items()}
         calls |= {("run",): self.run_call, ("verify",): self.definition.verify}
         return {place: call for place, call in calls.items() if call}
+
+    @cached_property
+    def quiet_signals(self) -> dict[str, float]:
+        """Those that the gate sets, as they are when nothing has raised them."""
+        return dict.fromkeys((*OWN_SIGNALS, *self.wishes), 0.0)
 
     @cached_property
     def always_denied(self) -> bool:
@@ -215,11 +221,6 @@ class Policy:
 
     def tools_for(self, roles: Iterable[str]) -> set[str]:
         return {tool for role in roles for tool in self.agents.get(role, ())}
-
-    def wishes_of(self, tool: str) -> dict[str, tuple[str, ...]]:
-        """Those that its checks name, with their words."""
-        checks = self.tools[tool].definition.checks if tool in self.tools else ()
-        return {check.wish: self.wishes[check.wish] for check in checks if check.wish}
 
     def invalid(self, faults: Iterable[tuple[Place, str]]) -> InvalidFile:
         """For what is found wrong once it has been read."""

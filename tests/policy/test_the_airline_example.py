@@ -186,3 +186,20 @@ def test_a_booking_that_misses_a_wish_says_how(wish, arguments, facts, reason):
     verdict, _ = shown(BOOK.model_copy(update={"signals": {wish: 1}, "arguments": BOOK.arguments | arguments}), **facts)
     [flag] = [check for check in verdict.checks if not check.passed]
     assert reason in flag.reason and verdict.staff == {"support_lead": 1}
+
+
+@pytest.mark.parametrize(
+    ("paid_with", "is_flagged"), [("gift_card_1", False), ("gift_card_2", False), ("gift_card_3", True)]
+)
+def test_any_of_the_smallest_gift_cards_that_cover_it_will_do(paid_with, is_flagged):
+    bags = TESTS["a silver member's third bag costs $50"]
+    cards = {f"gift_card_{n}": {"source": "gift_card", "amount": holds} for n, holds in enumerate((20, 60, 60, 90))}
+    wished = {"signals": {"smallest_gift_card": 1}, "arguments": bags.arguments | {"payment_id": paid_with}}
+    verdict, _ = shown(bags.model_copy(update=wished), user=bags.facts["user"] | {"payment_methods": cards})
+    assert verdict.kind == "REQUIRE_APPROVAL" and bool(verdict.staff) is is_flagged
+
+
+def test_a_trip_that_is_over_makes_no_second_trip():
+    [trip] = BOOK.facts["bookings"]
+    past = trip | {"flights": [each | {"date": "2029-01-09"} for each in trip["flights"]]}
+    assert not [line for line in card(BOOK, bookings=[past]) if "Second trip" in line]
