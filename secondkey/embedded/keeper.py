@@ -8,13 +8,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from secondkey.embedded import postgres
-from secondkey.embedded.processes import end_with_parent, try_lock
+from secondkey.embedded.processes import end_with_parent, lock, try_lock
 
 Server = subprocess.Popen[bytes]
 RESTART_SECONDS = 0.5
@@ -47,7 +48,10 @@ STARTERS: dict[str, Callable[[Path, Path, int], Server]] = {"postgres": start_po
 def keep(name: str, programs: Path, folder: Path, keeper_lock: int) -> None:
     server: Server | None = None
     started = 0.0
-    while try_lock(folder / f"{name}-users.lock") is None:
+    # It ends when the last user has left, and the lock is then this process's until it exits.
+    in_use = threading.Thread(target=lock, args=[folder / f"{name}-users.lock"], daemon=True)
+    in_use.start()
+    while in_use.is_alive():
         down = server is None or server.poll() is not None
         if server and down and server.returncode > 0:
             sys.exit(f"{name} exited with status {server.returncode}")  # It cannot run, and has said why.
@@ -55,7 +59,7 @@ def keep(name: str, programs: Path, folder: Path, keeper_lock: int) -> None:
         if down and time.monotonic() > started + RESTART_SECONDS and (alive := try_lock(folder / f"{name}.lock")):
             server, started = STARTERS[name](programs, folder, alive), time.monotonic()
             os.close(alive)
-        time.sleep(0.05)
+        in_use.join(0.05 if down else RESTART_SECONDS)
     if server:
         server.send_signal(signal.SIGINT if name == "postgres" else signal.SIGKILL)
         server.wait()
