@@ -105,7 +105,7 @@ InHome = Annotated[str, AfterValidator(lambda path: str(settings.HOME / path))]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, defer_build=True)
 
     def __repr_args__(self) -> list[tuple[str, object]]:
         return []  # A traceback or an error tracker would show the secrets.

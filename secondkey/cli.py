@@ -29,6 +29,7 @@ def main() -> None:
             _load_django()
             dispatch(sys.argv[1:])
         finally:
+            gc.freeze()  # Or Python would go through every object several times on its way out.
             sys.stdout.flush()
     except Refusal as refusal:
         fail(refusal)
@@ -51,6 +52,7 @@ def _load_django() -> None:
     gc.disable()  # Importing makes many objects and no garbage.
     django.setup()
     gc.freeze()
+    gc.set_threshold(20_000)  # The command has more to import.
     gc.enable()
     logs.capture_strays()
 

@@ -4,7 +4,6 @@ from accounts import agents
 from accounts.models import Agent
 from accounts.names import edited
 from approvals.authority import team_limits
-from approvals.authority.policies import disable_agent
 from audit.as_of import as_of_now
 from common.durations import in_words, parse_duration
 from common.errors import Refusal
@@ -90,6 +89,8 @@ class Command(SecondkeyCommand):
         self.say(f"Key {options.key} has ended, with the session keys that it opened.")
 
     def disable(self, options: Namespace) -> None:
+        from approvals.authority.policies import disable_agent  # which is slow to import
+
         self.say(f"{options.name} is disabled. {disable_agent(agents.agent_named(options.name), by=None)}")
 
     def enable(self, options: Namespace) -> None:
