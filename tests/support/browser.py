@@ -1,5 +1,6 @@
 """A real browser, and the site served from the test's own process."""
 
+import asyncio
 import threading
 from contextlib import contextmanager
 
@@ -14,16 +15,26 @@ QUIET = [
 ]
 
 
-# Not for the session: Playwright keeps an event loop running on this thread, which would break `asyncio.run`.
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def chromium():
+    """Playwright's event loop would break `asyncio.run`, so it counts as running only in modules that use `browser`."""
     from playwright.sync_api import sync_playwright
 
     path = programs.chromium()
-    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=QUIET) as browser:
+        loop = asyncio.get_running_loop()
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    browser, loop = chromium
+    asyncio._set_running_loop(loop)
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        with playwright.chromium.launch(executable_path=path, args=QUIET) as browser:
-            yield browser
+        yield browser
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture
