@@ -60,6 +60,13 @@ def gate(db, home, settings):
     registry.reload()
 
 
+@cache
+def _loaded(text):
+    from policy.files.source import load_policy
+
+    return load_policy(text, "policy.yaml")
+
+
 def id_of(request):
     return UUID(request["id"]) if isinstance(request, dict) else request.id
 
@@ -81,10 +88,9 @@ class Gate:
     def apply(self, policy):
         """Its text, or the name of one in examples/."""
         from approvals.authority.policies import apply_policy
-        from policy.files.source import load_policy
 
         text = policy if "\n" in policy else (EXAMPLES / f"{policy}.yaml").read_text()
-        return apply_policy(load_policy(text, "policy.yaml"), by=OPERATOR)
+        return apply_policy(_loaded(text), by=OPERATOR)
 
     def agent(self, *roles, name=None, team=""):
         return Agent(*add_agent(name or f"bot{next(self._numbers)}", roles, team=team, by=None))
