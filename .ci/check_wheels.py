@@ -24,9 +24,11 @@ def run(*command, **options):
 
 
 def install(folder, requirement):
-    run("uv", "venv", "--quiet", "--python", PYTHON, folder, cwd=folder.parent)
+    """Leaves only what the requirement brings. Dependencies that the folder already has stay, with their bytecode."""
+    run("uv", "venv", "--quiet", "--allow-existing", "--python", PYTHON, folder, cwd=folder.parent)
     # Copied, since a file linked from root's cache might not be readable by others.
     options = ["--quiet", "--link-mode=copy", "--constraint", CHECKOUT / "requirements/tested.txt"]
+    options += ["--exact", "--reinstall-package=secondkey"]
     run("uv", "pip", "install", *options, "--python", folder, requirement, cwd=folder.parent)
     return folder / "bin"
 
@@ -58,13 +60,13 @@ def check_demo(programs, scratch, user):
         finally:
             demo.terminate()
     assert demo.returncode == 0, log.read_text()
-    print(f"The demo ran from {programs.parent.name} as {user.pw_name}.")
+    print(f"The demo ran from the wheel as {user.pw_name}.")
 
 
 def check_command(programs, scratch):
     home = {"SECONDKEY_HOME": tempfile.mkdtemp(dir=scratch)}
     subprocess.run([programs / "secondkey", "audit", "verify"], check=True, cwd="/", env=ENVIRONMENT | home)
-    print(f"A new gate was set up from {programs.parent.name}.")
+    print("A new gate was set up from git.")
 
 
 def check_client(programs):
@@ -82,9 +84,9 @@ def main(scratch):
     check_contents(client, "secondkey_client")
 
     me, git = pwd.getpwuid(os.geteuid()), f"git+{CHECKOUT.as_uri()}"
+    check_command(install(scratch / "gate", git), scratch)
     # The tests run the demo as whoever runs this, so under root it is an ordinary user's turn.
-    check_demo(install(scratch / "wheel", gate), scratch, pwd.getpwnam("nobody") if me.pw_uid == 0 else me)
-    check_command(install(scratch / "git", git), scratch)
+    check_demo(install(scratch / "gate", gate), scratch, pwd.getpwnam("nobody") if me.pw_uid == 0 else me)
     check_client(install(scratch / "client-wheel", client))
     check_client(install(scratch / "client-git", f"{git}#subdirectory=client"))
 
