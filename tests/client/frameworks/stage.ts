@@ -5,6 +5,7 @@
  */
 
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { flushCompileCache } from "node:module";
 import { createInterface } from "node:readline";
 import { NothingHappened, Secondkey, SecondkeyError, type Task } from "secondkey-client";
 import { z } from "zod";
@@ -62,6 +63,7 @@ async function perform({ argv: [script, text], cwd, env }: { argv: string[]; cwd
     const own = [error, inner, cause].find((each) => each instanceof SecondkeyError);
     ended.error = own ? String(own) : `${(error as Error).stack}`;
   }
+  flushCompileCache(); // This process is killed, so it cannot do that as it exits.
   return ended;
 }
 
