@@ -119,6 +119,10 @@ class Clock:
 
 @pytest.fixture
 def clock(owner):
-    (original,) = owner.execute("SELECT pg_get_functiondef('gate_now'::regproc)").fetchone()
+    def definition():
+        return owner.execute("SELECT pg_get_functiondef('gate_now'::regproc)").fetchone()[0]
+
+    original = definition()
     yield Clock(owner)
-    owner.execute(original)
+    if definition() != original:  # Replacing it has every statement that reads the time planned again.
+        owner.execute(original)
