@@ -2,6 +2,7 @@
 
 import smtplib
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache
 from ipaddress import ip_address
@@ -54,6 +55,10 @@ class Backend(smtp.EmailBackend):
 
 class _Connection(smtplib.SMTP):
     after_data = AFTER_DATA
+
+    def mail(self, sender: str, options: Sequence[str] = ()) -> tuple[int, bytes]:
+        """Since the fix for CVE-2023-27043, smtplib cannot find the address in `Name <gate@[10.0.0.1]>`."""
+        return super().mail(sender.rpartition("<")[2][:-1] if sender.endswith("]>") else sender, options)
 
     def data(self, msg: Any) -> tuple[int, bytes]:
         assert self.sock
