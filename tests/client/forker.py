@@ -12,9 +12,11 @@ import signal
 import sys
 from pathlib import Path
 
+gc.disable()
 for library in sys.argv[1:]:
     importlib.import_module(library)
 gc.freeze()
+gc.enable()
 statuses = os.fdopen(os.dup(1), "w", buffering=1)
 
 

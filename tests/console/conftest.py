@@ -1,3 +1,4 @@
+from functools import cached_property
 from types import SimpleNamespace
 
 import pytest
@@ -73,7 +74,10 @@ tools:
 class Page:
     def __init__(self, response):
         self.response, self.status = response, response.status_code
-        self.soup = BeautifulSoup(response.content, "html.parser")
+
+    @cached_property
+    def soup(self):
+        return BeautifulSoup(self.response.content, "html.parser")
 
     def text(self, selector="main"):
         return " ".join(" ".join(part.get_text() for part in self.soup.select(selector)).split())

@@ -62,7 +62,10 @@ def reset_script(superuser):
                 superuser.execute(SQL("CREATE TABLE pristine.{0} AS TABLE {0}").format(table))
                 steps.append(SQL("INSERT INTO {0} OVERRIDING SYSTEM VALUE TABLE pristine.{0}").format(table))
     steps.append(SQL("UPDATE audit_epoch SET value = (random() * 2 ^ 52)::bigint"))
-    return SQL("; ").join(steps)
+    # A procedure keeps its plans.
+    procedure = SQL("CREATE PROCEDURE pristine.reset() LANGUAGE plpgsql AS $$ BEGIN {}; END $$")
+    superuser.execute(procedure.format(SQL("; ").join(steps)))
+    return "CALL pristine.reset()"
 
 
 @pytest.fixture(scope="session")
