@@ -4,7 +4,6 @@ import gc
 import os
 import shutil
 import tempfile
-import threading
 from collections import Counter
 from pathlib import Path
 
@@ -51,12 +50,6 @@ pytest_plugins = ["tests.cast", *(f"tests.support.{name}" for name in SUPPORT)]
 
 SLOW_PATHS = ("tests/client/", "tests/promises/", "tests/secondkey/", "tests/console/test_every_url.py")
 SLOW_FIXTURES = {"browser", "live_site", "new_gate"}
-
-
-# CPython maps and unmaps memory whenever the stack crosses a multiple of 16 KB, which cost page tests a tenth of their
-# time. A frame this large gets a block of 512 KB, and the calls above it use the half that is left.
-for function in (pytest.Function.setup, pytest.Function.runtest, threading.Thread.run):
-    function.__code__ = function.__code__.replace(co_stacksize=2**15)
 
 
 def pytest_configure(config):

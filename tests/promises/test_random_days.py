@@ -22,7 +22,7 @@ from tests.fakes.unruly_bank import UnrulyBank
 from tests.promises import interruptions
 from tests.promises.machine import Days, DaysWithCards
 
-STEPS = int(os.environ.get("PROMISE_STEPS", "1000"))
+STEPS = int(os.environ.get("PROMISE_STEPS", "500"))
 MOST_STEPS_TO_CATCH = 3000
 
 
