@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from enum import IntEnum, StrEnum
 from typing import Any, NotRequired, TypedDict
@@ -197,6 +197,9 @@ class Ask:
     @property
     def staff(self) -> dict[str, int]:
         return staff_among(self.approvers, self.confirm_ttl is not None)
+
+    def also_because(self, reason: str) -> "Ask":
+        return self if reason in self.reason else replace(self, reason=f"{self.reason}; {reason}")
 
 
 @dataclass(frozen=True, slots=True)

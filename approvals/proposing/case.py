@@ -220,8 +220,7 @@ class Case:
             if self.tool.asks_subject(staff):  # A role of that name, from before the tool had `confirm`.
                 staff = staff_among(staff, has_customer=True) or {ADMIN: 1}
             self.verdict = replace(self.verdict, tell=None, sample=0.0, staff_by_signal=False)
-            ask = with_seats(self.verdict.ask, staff, reason, self.tool.ttl)
-            self._ask(ask if reason in ask.reason else replace(ask, reason=f"{ask.reason}; {reason}"))
+            self._ask(with_seats(self.verdict.ask, staff, reason, self.tool.ttl).also_because(reason))
 
     def require_subject(self, reason: str) -> None:
         """Ask the customer as well as whoever is asked already. Only for a tool that has `confirm`."""

@@ -71,7 +71,7 @@ class History:
         if not doubts or not case.is_write or _sets_a_value(case.tool):
             return notes
         if (ask := case.verdict.ask) and case.verdict.asks_staff_anyway:
-            case.verdict = replace(case.verdict, ask=replace(ask, reason=f"{ask.reason}; {_MAY_REPEAT}"))
+            case.verdict = replace(case.verdict, ask=ask.also_because(_MAY_REPEAT))
         elif staff := next(filter(None, map(case.tool.staff_of, case.tool.definition.rules)), None):
             case.require(staff, _MAY_REPEAT)
         else:

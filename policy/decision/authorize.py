@@ -68,6 +68,12 @@ def with_subject(ask: Ask | None, reason: str, ttl: timedelta) -> Ask:
     return _joined(ask, Ask({SUBJECT: 1}, reason, ttl, ttl / 3, ttl / 2, confirm_ttl=ttl))
 
 
+def _with_rule(ask: Ask | None, more: Ask) -> Ask:
+    """Staff read a later rule's reason even if it adds no seat, or a signal could hide it from them."""
+    joined = _joined(ask, more)
+    return joined.also_because(more.reason) if more.staff else joined
+
+
 def _joined(ask: Ask | None, more: Ask) -> Ask:
     """A seat that is already there is not doubled. Staff's times are those of the first that asks staff."""
     if ask is None:
@@ -114,7 +120,7 @@ class _Decision:
         if not matches or (matches[-1][1].then == "deny"):
             return self.deny_by(*matches[-1]) if matches else self.block(Code.POLICY_DENIED, _DENIED)
         number, rule = next((each for each in matches if scope.tool.staff_of(each[1])), matches[0])
-        ask = reduce(_joined, (self.ask_by(matched) for _, matched in matches if matched.then == "ask"), None)
+        ask = reduce(_with_rule, (self.ask_by(matched) for _, matched in matches if matched.then == "ask"), None)
         asking = {number for number, matched in matches if scope.tool.staff_of(matched)}
         alone = [] if scope.tool.staff_of(rule) else [matched for _, matched in matches]
         uses += self.uses(tuple(name for _, matched in matches for name in matched.within if name not in tool.caps))

@@ -218,6 +218,16 @@ def test_a_rule_sees_the_missed_wish_through_a_let_that_a_check_read_first():
     assert decide(one_tool(tool, WISHES), {"cents": 60}, signals={"cheapest": 1}).kind == "DENY"
 
 
+def test_a_missed_wish_does_not_hide_why_a_later_rule_asks_the_same_person():
+    tool = f"""
+        checks: [{CHECK}]
+        rules:
+          - {{when: signals.wish_not_met > 0.5, then: ask, approvers: {{lead: 1}}, reason: Not as wished}}
+          - {{then: ask, approvers: {{lead: 1}}, reason: Check the insurance}}"""
+    ask = decide(one_tool(tool, WISHES), {"cents": 60}, signals={"cheapest": 1}).ask
+    assert (ask.approvers, ask.reason) == ({"lead": 1}, "Not as wished; Check the insurance")
+
+
 def test_a_later_check_sees_the_missed_wish():
     policy = one_tool(f"checks: [{CHECK}, {{name: later, must: signals.wish_not_met < 0.5, deny: MISSED}}]", WISHES)
     assert decide(policy, {"cents": 60}, signals={"cheapest": 1}).code == "MISSED"
