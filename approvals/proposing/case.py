@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from uuid import UUID
 
 import orjson
@@ -165,7 +166,7 @@ class Case:
     def decide(self, *, own: Sequence[Reservation] = ()) -> None:
         """`own` is what this action has reserved already, which must not count against it. Raises `Unavailable`."""
         self._own = own
-        if self.tool.wishes and not self._is_stored and (talk := self._talk()):
+        if self.tool.wishes and not self._is_stored and (talk := self._talk):
             self.proposal = replace(self.proposal, wishes=list(voiced(self.tool.wishes, talk.customers_texts())))
             self.identity = identity_of(self.proposal, self.as_of)
         try:
@@ -269,6 +270,7 @@ class Case:
         for name in wider.keys() & sources.keys():
             sources[name]["respelt"] = True
 
+    @cached_property
     def _talk(self) -> Transcript | None:
         """What was said before the proposal. None of it bears on an undo."""
         proposal = self.proposal
@@ -278,7 +280,7 @@ class Case:
         return self.transcript or transcript.read(up_to=mark["length"])
 
     def _disagreements(self) -> dict[str, str]:
-        if not (talk := self._talk()):
+        if not (talk := self._talk):
             return {}
         return disagreements(
             talk.recent,

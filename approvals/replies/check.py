@@ -17,6 +17,7 @@ from approvals.replies.doubt import doubts_in, refunds_hinted_in
 from approvals.replies.mentions import CITATION, DATE, EMAIL, Span, cards_in, citation_of, references_in
 from approvals.replies.statements import Statement, claims_in, statements_in
 from audit.as_of import AsOf
+from common.spelling import normalized
 from policy.language.phrases import UNSPACED
 
 LONGEST_DRAFT = 50_000
@@ -79,9 +80,8 @@ class _Draft:
     """The text as its reader sees it. What has been dealt with is overwritten in `rest`, which keeps its length."""
 
     def __init__(self, text: str) -> None:
-        # One character at a time, since normalising a long run of accents takes quadratic time.
-        seen = (unicodedata.normalize("NFKC", c) for c in text if c not in "*`" and unicodedata.category(c) != "Cf")
-        self.text = self.rest = re.sub(r"[^\S\n]+", " ", "".join(seen).replace("\u2019", "'"))
+        seen = normalized("NFKC", "".join(c for c in text if c not in "*`" and unicodedata.category(c) != "Cf"))
+        self.text = self.rest = re.sub(r"[^\S\n]+", " ", seen.replace("\u2019", "'"))
 
     def take_unspaced(self) -> None:
         """Or a whole sentence with a number in it would be one word."""
