@@ -23,6 +23,7 @@ def chromium():
     path = programs.chromium()
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=QUIET) as browser:
         loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)  # The database may be set up next.
         yield browser, loop
         asyncio._set_running_loop(loop)
 
